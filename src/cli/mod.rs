@@ -1,0 +1,84 @@
+//! The command line. It is public only so that the binary can call it; the stable interface is its flags.
+
+mod common;
+mod devices;
+mod evaluate;
+mod generate;
+mod output;
+mod problem;
+mod progress;
+mod solve;
+mod summary;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::Error;
+
+/// Finds the policy with the best worst-case reward that still meets its constraints when the real dynamics
+/// differ from the model.
+#[derive(Parser)]
+#[command(name = "rcmdp", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: common::Common,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 bad usage, 3 no feasible policy, 130 interrupted.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Find the best policy for a model
+    Solve(solve::Args),
+    /// Give the worst-case values of a saved policy
+    Evaluate(evaluate::Args),
+    /// Write a benchmark model
+    #[command(subcommand)]
+    Generate(generate::Kind),
+    /// List the GPUs that rcmdp can use
+    Devices,
+}
+
+/// Why a command did not finish.
+enum Failure {
+    /// Flags that do not go together.
+    Usage(String),
+    Fault(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Fault(error)
+    }
+}
+
+/// The exit code of a command that finished.
+type Outcome = Result<u8, Failure>;
+
+/// Runs the command with these arguments, the program's name first, and returns its exit code.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let Cli { command, common } = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    let outcome = common.on_threads(|| match command {
+        Command::Solve(args) => solve::run(&args, &common),
+        Command::Evaluate(args) => evaluate::run(&args, &common),
+        Command::Generate(kind) => generate::run(&kind, &common),
+        Command::Devices => devices::run(&common),
+    });
+    let (message, code) = match outcome {
+        Ok(code) => return code,
+        Err(Failure::Usage(message)) => (message, 2),
+        Err(Failure::Fault(error @ Error::Interrupted)) => (error.to_string(), 130),
+        Err(Failure::Fault(error)) => (error.to_string(), 1),
+    };
+    output::note(format_args!("error: {message}"));
+    code
+}

@@ -1,0 +1,148 @@
+//! The flags that state a problem.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use super::Failure;
+use crate::error::invalid;
+use crate::model::{Ball, Constraint, Label, Model, ModelOptions, PayoffKind, Problem, Reach, Start};
+use crate::{Result, io};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Set {
+    Tv,
+    Chi2,
+    Kl,
+    Wasserstein,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ReachName {
+    Anywhere,
+    Listed,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Problem", allow_negative_numbers = true)]
+pub(super) struct ProblemArgs {
+    /// A CSV or .npz table with state, action, next_state, probability and reward
+    #[arg(help_heading = "Arguments")]
+    pub model: PathBuf,
+    /// The number of steps
+    #[arg(long, value_name = "H")]
+    horizon: usize,
+    /// A state, or a CSV file with state and probability [default: uniform over non-terminal states]
+    #[arg(long, value_name = "STATE|FILE")]
+    start: Option<String>,
+    /// The discount on every signal
+    #[arg(long, value_name = "G", default_value_t = 1.0)]
+    discount: f64,
+    /// States that end the episode, whatever rows they have
+    #[arg(long, value_name = "STATE,...", value_delimiter = ',')]
+    terminal: Vec<String>,
+    /// The shape of the adversary's ball around each row
+    #[arg(long, value_enum, ignore_case = true, default_value = "tv")]
+    set: Set,
+    /// The radius of the ball, for rows that have none of their own
+    #[arg(long, value_name = "R", default_value_t = 0.0)]
+    radius: f64,
+    /// Where a TV adversary may send probability [default: anywhere]
+    #[arg(long, value_enum, ignore_case = true)]
+    reach: Option<ReachName>,
+    /// The order of the Wasserstein distance [default: 1]
+    #[arg(long, value_name = "K")]
+    order: Option<f64>,
+    /// A CSV file with a point for each state, for Wasserstein [default: state ids on a line]
+    #[arg(long, value_name = "FILE")]
+    coordinates: Option<PathBuf>,
+    #[command(flatten)]
+    constraints: ConstraintArgs,
+    /// What a column's payoff depends on: row, next-state or transition [default: the first that fits]
+    #[arg(long, value_name = "COLUMN=KIND", value_parser = assignment::<PayoffKind>)]
+    payoff: Vec<(String, PayoffKind)>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ConstraintArgs {
+    /// A floor under a column's worst-case total; may be repeated
+    #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
+    at_least: Vec<(String, f64)>,
+    /// A cap on a column's worst-case total; may be repeated
+    #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
+    at_most: Vec<(String, f64)>,
+}
+
+fn assignment<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("expected a column's name, '=' and a value")?;
+    Ok((name.trim().to_owned(), value.trim().parse().map_err(|cause| format!("{cause}"))?))
+}
+
+impl ConstraintArgs {
+    /// The floors, then the caps.
+    pub fn all(&self) -> impl Iterator<Item = Constraint> {
+        let floors = self.at_least.iter().map(|(name, floor)| Constraint::at_least(name, *floor));
+        floors.chain(self.at_most.iter().map(|(name, cap)| Constraint::at_most(name, *cap)))
+    }
+}
+
+impl ProblemArgs {
+    /// Every file that the problem may be read from.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        [Some(self.model.as_path()), self.start.as_deref().map(Path::new), self.coordinates.as_deref()]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn load(&self) -> Result<Problem, Failure> {
+        let ball = self.ball()?;
+        let options =
+            self.terminal.iter().fold(ModelOptions::new(), |options, state| options.terminal(state.trim()));
+        let options = self.payoff.iter().fold(options, |options, (name, kind)| options.payoff(name, *kind));
+        let model = io::read_model(&self.model, &options)?;
+        let start = self.start.as_deref().map_or(Ok(Start::Uniform), |given| read_start(given, &model))?;
+        let mut builder = Problem::builder(model, self.horizon)
+            .start(start)
+            .discount(self.discount)
+            .ball(ball)
+            .radius(self.radius);
+        if let Some(path) = &self.coordinates {
+            builder = builder.coordinates(io::read_coordinates(path)?);
+        }
+        Ok(self
+            .constraints
+            .all()
+            .fold(builder, |builder, constraint| builder.constraint(constraint))
+            .build()?)
+    }
+
+    fn ball(&self) -> Result<Ball, Failure> {
+        for (flag, given, owner, name) in [
+            ("--reach", self.reach.is_some(), Set::Tv, "tv"),
+            ("--order", self.order.is_some(), Set::Wasserstein, "wasserstein"),
+            ("--coordinates", self.coordinates.is_some(), Set::Wasserstein, "wasserstein"),
+        ] {
+            if given && self.set != owner {
+                return Err(Failure::Usage(format!("{flag} belongs to --set {name} alone")));
+            }
+        }
+        Ok(match (self.set, self.reach) {
+            (Set::Tv, Some(ReachName::Listed)) => Ball::Tv(Reach::Listed),
+            (Set::Tv, _) => Ball::Tv(Reach::Anywhere),
+            (Set::Chi2, _) => Ball::ChiSquared,
+            (Set::Kl, _) => Ball::Kl,
+            (Set::Wasserstein, _) => Ball::Wasserstein(self.order.unwrap_or(1.0)),
+        })
+    }
+}
+
+/// A state's name wins over a file's, which can always be written `./name`.
+fn read_start(given: &str, model: &Model) -> Result<Start> {
+    let label = Label::from(given.trim());
+    if model.states().index_of(&label).is_some() {
+        Ok(Start::State(label))
+    } else if Path::new(given).exists() {
+        io::read_start(given)
+    } else {
+        Err(invalid!("--start: '{given}' is neither a state of the model nor a file"))
+    }
+}

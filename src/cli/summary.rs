@@ -1,0 +1,135 @@
+//! A result as a person reads it, and as a script does.
+
+use std::fmt::Display;
+
+use serde_json::{Map, Value, json};
+
+use super::common::Common;
+use super::output;
+use crate::model::{Model, Problem, Sense, Start};
+use crate::{ConstraintValue, Result, Seconds, Solution, Status};
+
+/// Six significant digits, with no trailing zeros.
+pub(super) fn brief(number: f64) -> String {
+    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    if rounded == 0.0 || (1e-4..1e12).contains(&rounded.abs()) {
+        rounded.to_string()
+    } else {
+        format!("{rounded:e}")
+    }
+}
+
+pub(super) fn exit_code(status: Status) -> u8 {
+    if matches!(status, Status::Solved | Status::Relaxed) { 0 } else { 3 }
+}
+
+/// Lines of text under headings, and the fields of the JSON object that says the same.
+#[derive(Default)]
+pub(super) struct Summary {
+    lines: Vec<(String, String)>,
+    fields: Map<String, Value>,
+    warnings: Vec<String>,
+}
+
+impl Summary {
+    pub fn line(&mut self, heading: &str, text: impl Display) -> &mut Self {
+        self.lines.push((heading.to_owned(), text.to_string()));
+        self
+    }
+
+    pub fn fields(&mut self, object: impl serde::Serialize) -> &mut Self {
+        self.fields.extend(json!(object).as_object().cloned().unwrap_or_default());
+        self
+    }
+
+    pub fn solution<P>(&mut self, solution: &Solution<P>) -> &mut Self {
+        let meaning = match solution.status {
+            Status::Solved if solution.constraints.is_empty() => "",
+            Status::Solved => ": every constraint is met",
+            Status::Relaxed => ": a threshold is missed",
+            Status::Infeasible => ": no policy meets the constraints, so this is the safest one",
+            Status::NoFeasiblePolicyFound => ": not proved impossible; this policy violates them least",
+        };
+        self.line("Status", format_args!("{}{meaning}", solution.status));
+        self.line("Reward", format_args!("{} in the worst case", brief(solution.reward)));
+        if let Some(bound) = solution.upper_bound {
+            let gap = bound - solution.reward;
+            let remark = match gap {
+                _ if solution.status != Status::Solved => "on policies that meet the constraints".to_owned(),
+                _ if gap <= 1e-7 * bound.abs() => "so this policy is optimal".to_owned(),
+                _ => format!("so at most {} is left to gain", brief(gap)),
+            };
+            self.line("Upper bound", format_args!("{}, {remark}", brief(bound)));
+        }
+        solution.constraints.iter().for_each(|constraint| _ = self.line("Constraint", describe(constraint)));
+        let Seconds { load, prepare, solve, verify } = solution.seconds;
+        let adapter = solution.adapter.as_ref().map_or(String::new(), |name| format!(" ({name})"));
+        let checked = if solution.verified { "values in f64" } else { "values in f32, not verified" };
+        self.line(
+            "Computed",
+            format_args!(
+                "in {:.2} s on {}{adapter}; {checked}",
+                load + prepare + solve + verify,
+                solution.backend
+            ),
+        );
+        self.warnings.extend(solution.warnings.iter().cloned());
+        self.fields(solution)
+    }
+
+    pub fn model(&mut self, model: &Model) -> &mut Self {
+        let (states, actions, transitions) =
+            (model.states().len(), model.actions().len(), model.transition_count());
+        self.line("Model", format_args!("{states} states, {actions} actions, {transitions} transitions"));
+        let kinds: Vec<String> = model.signals().map(|(name, kind)| format!("{name} ({kind})")).collect();
+        self.line("Signals", kinds.join(", "));
+        let payoffs: Map<_, _> =
+            model.signals().map(|(name, kind)| (name.to_owned(), json!(kind.to_string()))).collect();
+        let sizes = json!({"states": states, "actions": actions, "transitions": transitions});
+        self.fields(json!({"model": sizes, "payoffs": payoffs}))
+    }
+
+    pub fn problem(&mut self, problem: &Problem) -> &mut Self {
+        self.model(problem.model());
+        let start = match problem.start() {
+            Start::Uniform => "uniform over the non-terminal states".to_owned(),
+            Start::State(state) => format!("state {state}"),
+            Start::Distribution(states) => format!("a distribution over {} states", states.len()),
+        };
+        let discount = if problem.discount() < 1.0 {
+            format!(", discount {}", problem.discount())
+        } else {
+            String::new()
+        };
+        self.line("Episode", format_args!("{} steps{discount}; start: {start}", problem.horizon()));
+        let adversary = match problem.layers()[0].radius {
+            _ if !problem.is_robust() => "none (radius 0)".to_owned(),
+            Some(_) => format!(
+                "{}, a radius for each row, up to {}",
+                problem.ball(),
+                brief(problem.largest_radius())
+            ),
+            None => format!("{}, radius {}", problem.ball(), problem.radius()),
+        };
+        self.line("Adversary", adversary).fields(json!({"start": start}))
+    }
+
+    pub fn print(&self, common: &Common) -> Result<()> {
+        output::warn(&self.warnings);
+        let width = self.lines.iter().map(|(heading, _)| heading.len()).max().unwrap_or(0);
+        let lines = self.lines.iter().map(|(heading, text)| format!("{heading:width$}  {text}\n"));
+        output::print(common, self.fields.clone(), lines.collect::<String>())
+    }
+}
+
+pub(super) fn describe(constraint: &ConstraintValue) -> String {
+    let ConstraintValue { name, sense, value, threshold, attainable, met } = constraint;
+    let (bound, best) =
+        if *sense == Sense::AtLeast { ("at least", "highest") } else { ("at most", "lowest") };
+    let verdict = if *met { "met" } else { "NOT MET" };
+    format!(
+        "{name} {}, {bound} {threshold}: {verdict} ({best} attainable {})",
+        brief(*value),
+        brief(*attainable)
+    )
+}

@@ -1,0 +1,71 @@
+//! χ². The dual solution is the height `η` above which an outcome gets no mass, as a share of the row's range.
+
+use super::rows::{Rows, for_entries, rewrite_entries};
+use super::vector::{Mask, Vector};
+
+/// The worst-case value and the dual solution. A guess of 0 means none.
+///
+/// The outcomes below a trial `η` give the next `η` in closed form. From the second pass on these fall to the
+/// answer, and reach it when the set stops changing.
+#[inline(always)]
+pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V) {
+    let heights = rows.normalise();
+    let (zero, one, huge) = (rows.zero, rows.zero.constant(1.0), rows.huge());
+    let rounding = zero.constant(4.0 * V::EPSILON);
+    let nominal = radius.eq(zero) | heights.range.eq(zero);
+    let saturated = one.le(heights.mass_at_zero * (one + radius)) & !nominal;
+    let mut done = nominal | saturated;
+    let mut cut = V::select(zero.lt(guess) & !nominal, guess, huge).only(!saturated);
+    let (mut worst, mut from_above) = (zero, false);
+    while !done.all() {
+        // The set's mean is below both, and its variance needs a centre near that mean.
+        let centre = cut.min(heights.mean);
+        let (mut mass, mut excluded, mut first, mut second) = (zero, zero, zero, zero);
+        let (mut next_up, mut next_down) = (huge, zero);
+        for_entries!((height, weight) in rows => {
+            let outside = cut.lt(height);
+            let (inside_weight, offset) = (V::select(outside, zero, weight), height - centre);
+            let weighted = inside_weight * offset;
+            mass += inside_weight;
+            excluded = V::select(outside, excluded + weight, excluded);
+            first += weighted;
+            second = weighted.mul_add(offset, second);
+            next_up = V::select(outside, next_up.min(height), next_up);
+            next_down = V::select(outside, next_down, next_down.max(height));
+        });
+        let mass = rows.sum(mass);
+        let inverse_mass = one / mass;
+        let shift = rows.sum(first) * inverse_mass;
+        let (mean, variance) = (centre + shift, (rows.sum(second) * inverse_mass - shift * shift).max(zero));
+        // This is `mass (1 + radius) - 1`, without the cancellation.
+        let room = radius * mass - rows.sum(excluded);
+        // Rounding must not put the next trial below the answer.
+        let safe_variance = (rounding * shift).mul_add(shift, variance);
+        let next = V::select(rows.tiny().lt(room), mean + (safe_variance / room).sqrt(), huge);
+        worst = V::select(done, worst, mean - (variance * room.max(zero)).sqrt());
+
+        let same_set = rows.max(next_down).le(next) & next.le(rows.min(next_up));
+        let mut settled = same_set & (shift * shift).le(variance * zero.constant(16.0));
+        if from_above {
+            settled = settled | (cut - rounding * cut).le(next);
+        }
+        cut = V::select(done, cut, if from_above { next.min(cut) } else { next });
+        (done, from_above) = (done | settled | next.le(zero), true);
+    }
+    (V::select(nominal, heights.nominal, worst.max(zero).mul_add(heights.range, heights.low)), cut)
+}
+
+/// Replaces the values by `mass` times the worst law.
+#[inline(always)]
+pub(super) fn law<V: Vector>(rows: &mut Rows<V>, cut: V, mass: V) {
+    let (low, high) = rows.extent();
+    let (zero, one) = (rows.zero, rows.zero.constant(1.0));
+    let slope = one / (cut * (high - low)).max(rows.tiny());
+    let mut total = zero;
+    rewrite_entries!((value, weight) in rows => {
+        let tilted = weight * (low - value).mul_add(slope, one).max(zero);
+        total += tilted;
+        tilted
+    });
+    rows.scale_to(mass, total);
+}

@@ -1,0 +1,70 @@
+//! What all rows of one step share: the value of arriving in each node, and where the adversary would send mass.
+
+use super::wasserstein::Hulls;
+use crate::layout::{Blend, Kernel, Layout, Scalar};
+use crate::model::{Layer, PayoffKind};
+
+pub(super) struct Stage<'a, T> {
+    pub layout: &'a Layout,
+    pub layer: &'a Layer,
+    pub blend: &'a Blend,
+    /// For each node, the payoff for entering it plus its discounted value, less a constant.
+    pub arrival: &'a [T],
+    /// Under TV with reach anywhere: nodes from the lowest arrival value up, as many as any row can need.
+    lowest_nodes: Vec<u32>,
+    /// Whether a listed move can earn more than an unlisted one into the same node.
+    pub pays_by_entry: bool,
+    pub hulls: Option<Hulls<'a, T>>,
+}
+
+impl<'a, T: Scalar> Stage<'a, T> {
+    pub fn new(
+        layout: &'a Layout,
+        step: usize,
+        blend: &'a Blend,
+        arrival: &'a [T],
+        hull_depth: usize,
+    ) -> Self {
+        let (layer, signals) = (layout.problem.layer(step), layout.problem.signals());
+        let by_entry = |signal: usize| layer.payoffs[signals[signal].column].kind() == PayoffKind::Transition;
+        let pays_by_entry = blend.terms.iter().any(|&(signal, _)| by_entry(signal));
+        let lowest_nodes = match layout.kernel {
+            Kernel::TvAnywhere if pays_by_entry => {
+                let longest = layer.first_entry.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
+                lowest(arrival, longest + 1)
+            }
+            Kernel::TvAnywhere => {
+                let lower = |best: (u32, T), (node, &value): (u32, &T)| {
+                    if value < best.1 { (node, value) } else { best }
+                };
+                vec![(0..).zip(arrival).fold((0, arrival[0]), lower).0]
+            }
+            _ => Vec::new(),
+        };
+        let hulls = layout.space.as_ref().map(|space| Hulls::new(space, arrival, hull_depth));
+        Self { layout, layer, blend, arrival, lowest_nodes, pays_by_entry, hulls }
+    }
+
+    /// The node with the lowest arrival value, if the adversary can reach every node.
+    pub fn lowest_node(&self) -> Option<u32> {
+        self.lowest_nodes.first().copied()
+    }
+
+    /// The lowest node that a row does not list, if moving there for `payoff` is worse than `listed`.
+    pub fn worse_unlisted(&self, row: usize, payoff: T, listed: T) -> Option<(u32, T)> {
+        let moves = self.lowest_nodes.iter().map(|&node| (node, payoff + self.arrival[node as usize]));
+        moves.take_while(|&(_, value)| value < listed).find(|&(node, _)| !self.layer.lists(row, node))
+    }
+}
+
+fn lowest<T: Scalar>(values: &[T], count: usize) -> Vec<u32> {
+    let order =
+        |a: &u32, b: &u32| values[*a as usize].wide().total_cmp(&values[*b as usize].wide()).then(a.cmp(b));
+    let mut nodes: Vec<u32> = (0..values.len() as u32).collect();
+    if count < nodes.len() {
+        nodes.select_nth_unstable_by(count, order);
+        nodes.truncate(count);
+    }
+    nodes.sort_unstable_by(order);
+    nodes
+}

@@ -1,0 +1,166 @@
+//! Decides where a job runs, and moves it to the CPU if a GPU that nobody insisted on fails.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use crate::error::{invalid, require};
+use crate::gpu::{self, Device};
+use crate::progress::Monitor;
+use crate::{Error, Progress, Result};
+
+const MAX_THREADS: usize = 4096;
+/// With fewer transitions in a step, a GPU waits on its dispatches rather than on memory.
+const GPU_STEP_WORK: f64 = 2e5;
+/// The CPU gets through this many transitions while a GPU is opened and its shaders are compiled.
+const GPU_TOTAL_WORK: f64 = 5e9;
+
+/// Where to compute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum BackendKind {
+    /// A hardware GPU if the problem is large enough to gain, and otherwise the CPU.
+    #[default]
+    Auto,
+    /// Compute shaders, on any adapter.
+    Gpu,
+    /// Threads and SIMD.
+    Cpu,
+    /// Plain f64 on one thread, for checking the others.
+    Reference,
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How the GPU solves each row's dual.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Dual {
+    /// Each ball's own method.
+    #[default]
+    Exact,
+    /// Evaluate the dual on a grid in parallel, and refine around the best point. It needs the GPU back end.
+    Grid,
+}
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub backend: BackendKind,
+    pub threads: Option<usize>,
+    pub dual: Dual,
+    pub verify: bool,
+    pub chunk_bytes: Option<usize>,
+    pub progress: Option<Arc<dyn Progress>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (backend, dual) = Default::default();
+        Self { backend, threads: None, dual, verify: true, chunk_bytes: None, progress: None }
+    }
+}
+
+/// The part of a job that a GPU could take over, counted in transitions swept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    pub per_step: f64,
+    pub total: f64,
+}
+
+pub(crate) enum Place {
+    Gpu(Arc<Device>),
+    Cpu,
+    Reference,
+}
+
+/// Where a job is running, with what it needs to know there.
+pub(crate) struct Site<'a> {
+    pub place: Place,
+    pub settings: &'a Settings,
+    pub monitor: Monitor,
+    pub started: Instant,
+    /// Why the job is not where it first started.
+    pub notice: Option<String>,
+}
+
+impl Settings {
+    /// Runs a job on the chosen threads and back end. Under `auto`, a device fault runs it again on the CPU.
+    pub fn run<T: Send>(&self, work: Work, job: impl Fn(&Site) -> Result<T> + Sync) -> Result<T> {
+        self.on_threads(|| {
+            let started = Instant::now();
+            let attempt = |place: Place, notice: Option<String>| {
+                job(&Site {
+                    place,
+                    settings: self,
+                    monitor: Monitor::new(self.progress.clone()),
+                    started,
+                    notice,
+                })
+            };
+            match self.place(work).and_then(|place| attempt(place, None)) {
+                Err(Error::Device(cause))
+                    if self.backend == BackendKind::Auto && self.dual == Dual::Exact =>
+                {
+                    attempt(Place::Cpu, Some(format!("the CPU took over from the GPU: {cause}")))
+                }
+                outcome => outcome,
+            }
+        })
+    }
+
+    /// Runs a job inside a thread pool, where handing out small pieces of work is cheap.
+    pub fn on_threads<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let Some(threads) = self.threads else { return rayon::scope(|_| job()) };
+        require!(
+            (1..=MAX_THREADS).contains(&threads),
+            "threads is {threads}, but must be from 1 to {MAX_THREADS}"
+        );
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.map_err(|cause| Error::Limit(format!("could not start {threads} threads: {cause}")))?
+            .install(job)
+    }
+
+    fn place(&self, work: Work) -> Result<Place> {
+        let gains = work.per_step >= GPU_STEP_WORK && work.total >= GPU_TOTAL_WORK;
+        match (self.backend, self.dual) {
+            (BackendKind::Gpu, _) | (BackendKind::Auto, Dual::Grid) => Ok(Place::Gpu(Device::any()?)),
+            (other, Dual::Grid) => Err(invalid!("the grid solver runs on the gpu back end, not on {other}")),
+            (BackendKind::Auto, _) if gains => Ok(Device::hardware()?.map_or(Place::Cpu, Place::Gpu)),
+            (BackendKind::Auto | BackendKind::Cpu, _) => Ok(Place::Cpu),
+            (BackendKind::Reference, _) => Ok(Place::Reference),
+        }
+    }
+}
+
+impl Site<'_> {
+    pub fn backend(&self) -> BackendKind {
+        match self.place {
+            Place::Gpu(_) => BackendKind::Gpu,
+            Place::Cpu => BackendKind::Cpu,
+            Place::Reference => BackendKind::Reference,
+        }
+    }
+
+    pub fn adapter(&self) -> Option<String> {
+        match &self.place {
+            Place::Gpu(device) => Some(device.adapter.name.clone()),
+            _ => None,
+        }
+    }
+
+    /// Whether reported values are computed in f64.
+    pub fn verifies(&self) -> bool {
+        self.settings.verify || matches!(self.place, Place::Reference)
+    }
+
+    pub fn gpu_options(&self) -> gpu::Options {
+        gpu::Options { grid: self.settings.dual == Dual::Grid, chunk_bytes: self.settings.chunk_bytes }
+    }
+}

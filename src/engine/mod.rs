@@ -1,0 +1,103 @@
+//! The one place that chooses a back end and opens it.
+
+mod choice;
+
+pub use choice::{BackendKind, Dual};
+pub(crate) use choice::{Place, Settings, Site, Work};
+
+use std::time::Instant;
+
+use crate::backend::Backend;
+use crate::cpu::Cpu;
+use crate::gpu::Gpu;
+use crate::model::Problem;
+use crate::progress::Monitor;
+use crate::reference::Reference;
+use crate::{Result, Seconds};
+
+/// A problem with its two back ends: a fast one to search with, and one whose values are reported. Each is opened
+/// when it is first needed.
+pub(crate) struct Engine<'a> {
+    pub problem: &'a Problem,
+    pub site: &'a Site<'a>,
+    fast: Option<Box<dyn Backend>>,
+    double: Option<Box<dyn Backend>>,
+    seconds: Seconds,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(problem: &'a Problem, site: &'a Site<'a>) -> Self {
+        Self { problem, site, fast: None, double: None, seconds: Seconds::default() }
+    }
+
+    pub fn monitor(&self) -> &'a Monitor {
+        &self.site.monitor
+    }
+
+    /// The back end that was chosen.
+    pub fn fast(&mut self) -> Result<&mut dyn Backend> {
+        let (problem, site) = (self.problem, self.site);
+        open(&mut self.fast, &mut self.seconds, || {
+            Ok(match &site.place {
+                Place::Gpu(device) => Box::new(Gpu::new(problem, &site.monitor, device, site.gpu_options())?),
+                Place::Cpu => Box::new(Cpu::<f32>::new(problem, &site.monitor)?),
+                Place::Reference => Box::new(Reference::new(problem, &site.monitor)),
+            })
+        })
+    }
+
+    /// Whether [`Self::judge`] is another back end than [`Self::fast`].
+    pub fn has_own_judge(&self) -> bool {
+        self.site.settings.verify && !matches!(self.site.place, Place::Reference)
+    }
+
+    /// The back end whose values are reported: f64 unless verification is off.
+    pub fn judge(&mut self) -> Result<&mut dyn Backend> {
+        if !self.has_own_judge() {
+            return self.fast();
+        }
+        let (problem, monitor) = (self.problem, self.monitor());
+        open(&mut self.double, &mut self.seconds, || Ok(Box::new(Cpu::<f64>::new(problem, monitor)?)))
+    }
+
+    /// Runs passes on the judge, and counts their time as verification.
+    pub fn verify<T>(&mut self, passes: impl FnOnce(&mut dyn Backend) -> Result<T>) -> Result<T> {
+        let judge = self.judge()?;
+        let started = Instant::now();
+        let result = passes(judge);
+        if self.has_own_judge() {
+            self.seconds.verify += started.elapsed().as_secs_f64();
+        }
+        result
+    }
+
+    /// Whether a job of one pass is best left to the judge alone, which would have to repeat it anyway.
+    pub fn judge_suffices(&self) -> bool {
+        !(self.has_own_judge() && matches!(self.site.place, Place::Gpu(_)))
+    }
+
+    pub fn seconds(&self) -> Seconds {
+        let Seconds { prepare, verify, .. } = self.seconds;
+        Seconds {
+            solve: (self.site.started.elapsed().as_secs_f64() - prepare - verify).max(0.0),
+            ..self.seconds
+        }
+    }
+}
+
+fn open<'a>(
+    slot: &'a mut Option<Box<dyn Backend>>,
+    seconds: &mut Seconds,
+    create: impl FnOnce() -> Result<Box<dyn Backend>>,
+) -> Result<&'a mut dyn Backend> {
+    let backend = match slot.take() {
+        Some(backend) => backend,
+        None => {
+            let started = Instant::now();
+            let backend = create()?;
+            seconds.prepare += started.elapsed().as_secs_f64();
+            backend
+        }
+    };
+    Ok(slot.insert(backend).as_mut())
+}

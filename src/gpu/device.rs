@@ -1,0 +1,142 @@
+//! An open GPU, on which every fault becomes an error.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use bytemuck::Pod;
+use rustc_hash::FxHashMap;
+use wgpu::BufferUsages;
+
+use super::adapter::{self, Adapter};
+use super::shader::{Program, Shader};
+use crate::{Error, Result};
+
+pub(crate) type Buffer = wgpu::Buffer;
+
+/// Opening a device and compiling its shaders take far longer than a small solve, so one is kept for the process.
+static SHARED: Mutex<Option<Arc<Device>>> = Mutex::new(None);
+
+pub(crate) struct Device {
+    pub adapter: Adapter,
+    pub(super) raw: wgpu::Device,
+    pub(super) queue: wgpu::Queue,
+    /// Why the device is of no more use. After a loss, later submissions raise nothing by themselves.
+    lost: Arc<OnceLock<String>>,
+    programs: Mutex<FxHashMap<(Shader, &'static str), Arc<Program>>>,
+}
+
+impl Device {
+    /// The preferred adapter, even a software one.
+    pub fn any() -> Result<Arc<Self>> {
+        Self::shared(true)?.ok_or_else(|| {
+            Error::Device(
+                "no GPU adapter was found; install a Vulkan, Metal or DX12 driver, or use the cpu back end"
+                    .into(),
+            )
+        })
+    }
+
+    /// The preferred adapter, if it is hardware.
+    pub fn hardware() -> Result<Option<Arc<Self>>> {
+        Self::shared(false)
+    }
+
+    fn shared(allow_software: bool) -> Result<Option<Arc<Self>>> {
+        let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
+        if shared.as_ref().is_none_or(|device| device.lost.get().is_some()) {
+            *shared = Self::open(allow_software)?.map(Arc::new);
+        }
+        Ok(shared.clone().filter(|device| allow_software || !device.adapter.software))
+    }
+
+    pub(super) fn open(allow_software: bool) -> Result<Option<Self>> {
+        let Some((adapter, found)) =
+            adapter::ranked().into_iter().find(|(adapter, _)| allow_software || !adapter.software)
+        else {
+            return Ok(None);
+        };
+        let request = wgpu::DeviceDescriptor {
+            required_features: found.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_limits: found.limits(),
+            ..Default::default()
+        };
+        let (raw, queue) = pollster::block_on(found.request_device(&request))
+            .map_err(|cause| Error::Device(format!("{} could not be opened: {cause}", adapter.name)))?;
+        let lost = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (lost.clone(), lost.clone());
+        raw.set_device_lost_callback(move |reason, detail| _ = on_loss.set(format!("{reason:?} {detail}")));
+        raw.on_uncaptured_error(Arc::new(move |cause| _ = on_error.set(cause.to_string())));
+        Ok(Some(Self { adapter, raw, queue, lost, programs: Mutex::default() }))
+    }
+
+    pub(super) fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Device(format!("{}: {}", self.adapter.name, cause.to_string().trim()))
+    }
+
+    /// Runs calls to wgpu, which would panic on an error outside a scope.
+    pub(super) fn guarded<T>(&self, doing: &str, calls: impl FnOnce() -> T) -> Result<T> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let scopes = [OutOfMemory, Validation, Internal].map(|filter| self.raw.push_error_scope(filter));
+        let outcome = calls();
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        match (self.lost.get(), errors.last()) {
+            (Some(cause), _) => Err(self.fault(format_args!("the device was lost ({})", cause.trim()))),
+            (_, Some(cause)) => Err(self.fault(format_args!("{doing} failed: {cause}"))),
+            _ => Ok(outcome),
+        }
+    }
+
+    /// Waits for everything that was submitted.
+    pub(super) fn wait(&self) -> Result<()> {
+        let outcome = self.guarded("waiting", || self.raw.poll(wgpu::PollType::wait_indefinitely()))?;
+        outcome.map(drop).map_err(|cause| self.fault(cause))
+    }
+
+    pub(super) fn allocate(&self, what: &str, bytes: usize, usage: BufferUsages) -> Result<Buffer> {
+        // An empty buffer cannot be bound.
+        let size = bytes.max(64).next_multiple_of(16) as u64;
+        let limit = self.adapter.max_binding_bytes;
+        if size > limit {
+            return Err(self.fault(format_args!(
+                "{what} would need {size} bytes in one buffer, over its limit of {limit}"
+            )));
+        }
+        let descriptor = wgpu::BufferDescriptor { label: Some(what), size, usage, mapped_at_creation: false };
+        self.guarded(&format!("allocating {what}"), || self.raw.create_buffer(&descriptor))
+    }
+
+    /// A storage buffer of this many zeroed 32-bit words.
+    pub fn zeros(&self, what: &str, words: usize) -> Result<Buffer> {
+        self.allocate(
+            what,
+            words.saturating_mul(4),
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+        )
+    }
+
+    /// A storage buffer that holds `data`.
+    pub fn upload<T: Pod>(&self, what: &str, data: &[T]) -> Result<Buffer> {
+        let buffer = self.zeros(what, size_of_val(data) / 4)?;
+        self.guarded(&format!("uploading {what}"), || {
+            self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(data))
+        })?;
+        if size_of_val(data) > 1 << 20 {
+            // The copy on the host is held until the upload is submitted.
+            self.guarded("uploading", || self.queue.submit([]))?;
+            self.wait()?;
+        }
+        Ok(buffer)
+    }
+
+    /// An entry point of a shader, compiled on first use.
+    pub fn program(&self, shader: &Shader, entry: &'static str) -> Result<Arc<Program>> {
+        let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (shader.clone(), entry);
+        if let Some(program) = programs().get(&key) {
+            return Ok(program.clone());
+        }
+        let program = Arc::new(Program::compile(self, shader, entry)?);
+        programs().insert(key, program.clone());
+        Ok(program)
+    }
+}

@@ -1,0 +1,132 @@
+//! Shaders put together from files, and compiled programs that know which buffers they use.
+
+use wgpu::naga;
+
+use super::Device;
+use crate::Result;
+
+/// Includes a file from `shaders/`.
+macro_rules! wgsl {
+    ($name:literal) => {
+        $crate::gpu::shader::Part {
+            name: $name,
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name)),
+        }
+    };
+}
+pub(super) use wgsl;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Part {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+impl PartialEq for Part {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Part {}
+
+impl std::hash::Hash for Part {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+/// WGSL has no includes, so a shader is `common.wgsl`, a list of other files, and some constants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Shader {
+    parts: Vec<Part>,
+    constants: String,
+}
+
+impl Shader {
+    pub(super) fn new(parts: impl IntoIterator<Item = Part>) -> Self {
+        Self { parts: [wgsl!("common.wgsl")].into_iter().chain(parts).collect(), constants: String::new() }
+    }
+
+    /// Declares a constant. An integer takes the type of whatever it is used with.
+    pub(super) fn constant(mut self, name: &str, value: impl std::fmt::Debug) -> Self {
+        self.constants += &format!("const {name} = {value:?};\n");
+        self
+    }
+
+    /// Each `@binding(auto)` gets the next number, since buffers are bound by name.
+    pub(super) fn source(&self) -> String {
+        let text: String = self.parts.iter().map(|part| part.text).chain([self.constants.as_str()]).collect();
+        let mut pieces = text.split("@binding(auto)");
+        let head = pieces.next().unwrap_or_default().to_owned();
+        pieces
+            .enumerate()
+            .fold(head, |source, (index, piece)| source + &format!("@group(0) @binding({index})") + piece)
+    }
+
+    /// Checks the source without a GPU.
+    pub(super) fn validate(&self) -> Result<(naga::Module, naga::valid::ModuleInfo), String> {
+        let source = self.source();
+        let module = naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source))?;
+        let mut validator =
+            naga::valid::Validator::new(naga::valid::ValidationFlags::all(), Default::default());
+        let info = validator.validate(&module).map_err(|error| error.emit_to_string(&source))?;
+        Ok((module, info))
+    }
+}
+
+/// A variable that an entry point reads or writes.
+pub(super) struct Binding {
+    pub name: String,
+    pub index: u32,
+    /// As the shader lays it out.
+    pub bytes: usize,
+}
+
+pub(crate) struct Program {
+    pub(super) entry: &'static str,
+    pub(super) pipeline: wgpu::ComputePipeline,
+    pub(super) layout: wgpu::BindGroupLayout,
+    pub(super) bindings: Vec<Binding>,
+}
+
+impl Program {
+    pub(super) fn compile(device: &Device, shader: &Shader, entry: &'static str) -> Result<Self> {
+        let doing = format!("compiling the shader '{entry}'");
+        let (module, info) =
+            shader.validate().map_err(|cause| device.fault(format_args!("{doing} failed: {cause}")))?;
+        let uses = module
+            .entry_points
+            .iter()
+            .position(|point| point.name == entry)
+            .map(|at| info.get_entry_point(at));
+        let used = module
+            .global_variables
+            .iter()
+            .filter(|(handle, _)| uses.is_some_and(|uses| !uses[*handle].is_empty()));
+        let bindings = used.filter_map(|(_, variable)| {
+            let bytes = module.types[variable.ty].inner.size(module.to_ctx()) as usize;
+            Some(Binding { name: variable.name.clone()?, index: variable.binding.as_ref()?.binding, bytes })
+        });
+        let (pipeline, layout) = device.guarded(&doing, || {
+            let source = wgpu::ShaderSource::Wgsl(shader.source().into());
+            let pipeline = device.raw.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(entry),
+                layout: None,
+                module: &device
+                    .raw
+                    .create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(entry), source }),
+                entry_point: Some(entry),
+                // Shaders write workgroup memory before they read it.
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: false,
+                    ..Default::default()
+                },
+                cache: None,
+            });
+            let layout = pipeline.get_bind_group_layout(0);
+            (pipeline, layout)
+        })?;
+        Ok(Self { entry, pipeline, layout, bindings: bindings.collect() })
+    }
+}

@@ -1,0 +1,252 @@
+//! Queues dispatches and copies, submits them in bounded batches, and trusts no readback without a clean status.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytemuck::Pod;
+use wgpu::BufferUsages;
+
+use super::shader::Program;
+use super::stopwatch::Stopwatch;
+use super::{Buffer, Device};
+use crate::Result;
+
+/// The threads in a workgroup, as in `common.wgsl`.
+pub(crate) const GROUP: usize = 64;
+const MAX_GROUPS: usize = 65_535;
+const PARAMS_BYTES: usize = 1 << 18;
+const PARAMS_ALIGNMENT: usize = 256;
+/// A submission with more simple operations could trip the watchdog of a slow adapter.
+const SUBMISSION_WORK: f64 = 4e9;
+
+/// Flags in word 0 of `status`. Word 1 holds a seal, which zeros from a failed readback would lack.
+const LOOP_CUT: u32 = 1;
+const SEAL: u32 = 0x600d_5ea1;
+const STATUS_WORDS: usize = 2;
+
+/// One launch of a program.
+pub(crate) struct Dispatch<'a, P> {
+    pub program: &'a Arc<Program>,
+    /// Bound as the uniform `params`. Its size must be that of the shader's struct.
+    pub params: P,
+    /// By the name of the variable. Those that the program does not use are ignored.
+    pub buffers: &'a [(&'a str, &'a Buffer)],
+    /// The shader finds its place among these with `group_index`, and must ignore places past the end.
+    pub groups: usize,
+    /// Copies of the whole launch, told apart by `workgroup_id.z`.
+    pub layers: usize,
+    /// Roughly how many simple operations it takes.
+    pub work: f64,
+}
+
+enum Command {
+    Dispatch(Arc<Program>, wgpu::BindGroup, [u32; 3]),
+    Copy { from: Buffer, words: Range<usize>, to: Buffer, at: usize },
+    Clear(Buffer),
+}
+
+/// Work for one job, carried out in the order that it is given.
+pub(crate) struct Stream {
+    pub device: Arc<Device>,
+    commands: Vec<Command>,
+    work: f64,
+    params: Vec<u8>,
+    params_buffer: Buffer,
+    status: Buffer,
+    flags: u32,
+    stopwatch: Option<Stopwatch>,
+}
+
+impl Stream {
+    pub fn new(device: &Arc<Device>) -> Result<Self> {
+        Ok(Self {
+            device: device.clone(),
+            commands: Vec::new(),
+            work: 0.0,
+            params: Vec::new(),
+            params_buffer: device.allocate(
+                "parameters",
+                PARAMS_BYTES,
+                BufferUsages::UNIFORM | BufferUsages::COPY_DST,
+            )?,
+            status: device.upload("status", &[0, SEAL])?,
+            flags: 0,
+            stopwatch: None,
+        })
+    }
+
+    pub fn dispatch<P: Pod>(
+        &mut self,
+        Dispatch { program, params, buffers, groups, layers, work }: Dispatch<P>,
+    ) -> Result<()> {
+        if groups == 0 || layers == 0 {
+            return Ok(());
+        }
+        if self.params.len() + size_of::<P>() > PARAMS_BYTES || self.work + work > SUBMISSION_WORK {
+            self.submit()?;
+            // Waiting keeps the queue short, so that progress and Ctrl-C stay true to the device.
+            self.device.wait()?;
+        }
+        let offset = self.params.len() as u64;
+        self.params.extend(bytemuck::bytes_of(&params));
+        self.params.resize(self.params.len().next_multiple_of(PARAMS_ALIGNMENT), 0);
+        let mut entries = Vec::with_capacity(program.bindings.len());
+        for binding in &program.bindings {
+            let resource = match binding.name.as_str() {
+                "params" if binding.bytes == size_of::<P>() => {
+                    let size = wgpu::BufferSize::new(binding.bytes as u64);
+                    Some(wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                        buffer: &self.params_buffer,
+                        offset,
+                        size,
+                    }))
+                }
+                "status" => Some(self.status.as_entire_binding()),
+                name => buffers
+                    .iter()
+                    .find(|(given, _)| *given == name)
+                    .map(|(_, buffer)| buffer.as_entire_binding()),
+            };
+            let missing =
+                || format!("the shader '{}' was given nothing that fits '{}'", program.entry, binding.name);
+            let resource = resource.ok_or_else(|| self.device.fault(missing()))?;
+            entries.push(wgpu::BindGroupEntry { binding: binding.index, resource });
+        }
+        let descriptor = wgpu::BindGroupDescriptor {
+            label: Some(program.entry),
+            layout: &program.layout,
+            entries: &entries,
+        };
+        let bound =
+            self.device.guarded("binding buffers", || self.device.raw.create_bind_group(&descriptor))?;
+        let rows = groups.div_ceil(MAX_GROUPS);
+        self.commands.push(Command::Dispatch(
+            program.clone(),
+            bound,
+            [groups.div_ceil(rows), rows, layers].map(|n| n as u32),
+        ));
+        self.work += work;
+        Ok(())
+    }
+
+    pub fn copy(&mut self, from: &Buffer, words: Range<usize>, to: &Buffer, at: usize) {
+        self.commands.push(Command::Copy { from: from.clone(), words, to: to.clone(), at });
+    }
+
+    pub fn clear(&mut self, buffer: &Buffer) {
+        self.commands.push(Command::Clear(buffer.clone()));
+    }
+
+    /// Overwrites part of a buffer from the word `at`, after everything queued so far.
+    pub fn write<T: Pod>(&mut self, buffer: &Buffer, at: usize, data: &[T]) -> Result<()> {
+        self.submit()?;
+        let write = || self.device.queue.write_buffer(buffer, 4 * at as u64, bytemuck::cast_slice(data));
+        self.device.guarded("uploading", write)
+    }
+
+    /// Runs everything queued so far, and reads some words back.
+    pub fn read<T: Pod>(&mut self, buffer: &Buffer, words: Range<usize>) -> Result<Vec<T>> {
+        let device = self.device.clone();
+        let readable = |words: usize| {
+            device.allocate("a readback", 4 * words, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+        };
+        let (data, status) = (readable(words.len())?, readable(STATUS_WORDS)?);
+        self.copy(buffer, words.clone(), &data, 0);
+        self.copy(&self.status.clone(), 0..STATUS_WORDS, &status, 0);
+        self.submit()?;
+        let status: Vec<u32> = map(&device, &status, STATUS_WORDS)?;
+        if status[1] != SEAL {
+            return Err(device.fault("a readback returned nothing that was written"));
+        }
+        if status[0] & LOOP_CUT != 0 {
+            return Err(
+                device.fault("the driver cut a shader's loop short; use a newer driver or the cpu back end")
+            );
+        }
+        self.flags = status[0];
+        map(&device, &data, words.len())
+    }
+
+    /// Whether a shader had raised this flag by the last readback. It is then lowered.
+    pub fn take_flag(&mut self, flag: u32) -> Result<bool> {
+        let raised = self.flags & flag != 0;
+        if raised {
+            self.flags &= !flag;
+            self.write(&self.status.clone(), 0, &[self.flags])?;
+        }
+        Ok(raised)
+    }
+
+    /// Starts timing dispatches on the device, if it has timestamp queries.
+    pub fn start_timing(&mut self) -> Result<()> {
+        self.submit()?;
+        self.stopwatch = Stopwatch::new(&self.device)?;
+        Ok(())
+    }
+
+    /// The device's time in dispatches since [`Self::start_timing`].
+    pub fn stop_timing(&mut self) -> Result<Option<Duration>> {
+        self.submit()?;
+        Ok(self.stopwatch.take().map(|stopwatch| stopwatch.total))
+    }
+
+    fn submit(&mut self) -> Result<()> {
+        if self.commands.is_empty() {
+            return Ok(());
+        }
+        let (device, commands) = (&self.device, std::mem::take(&mut self.commands));
+        device.guarded("running shaders", || {
+            device.queue.write_buffer(&self.params_buffer, 0, &self.params);
+            let mut encoder = device.raw.create_command_encoder(&Default::default());
+            self.stopwatch.iter().for_each(|stopwatch| stopwatch.mark_start(&mut encoder));
+            for run in
+                commands.chunk_by(|a, b| matches!((a, b), (Command::Dispatch(..), Command::Dispatch(..))))
+            {
+                encode(&mut encoder, run);
+            }
+            self.stopwatch.iter().for_each(|stopwatch| stopwatch.mark_end(&mut encoder));
+            device.queue.submit([encoder.finish()]);
+        })?;
+        self.params.clear();
+        self.work = 0.0;
+        self.stopwatch.iter_mut().try_for_each(|stopwatch| stopwatch.add_last(device))
+    }
+}
+
+/// Encodes one transfer, or a run of dispatches as one pass.
+fn encode(encoder: &mut wgpu::CommandEncoder, run: &[Command]) {
+    let bytes = |words: usize| 4 * words as u64;
+    match &run[0] {
+        Command::Copy { from, words, to, at } => {
+            encoder.copy_buffer_to_buffer(from, bytes(words.start), to, bytes(*at), bytes(words.len()));
+        }
+        Command::Clear(buffer) => encoder.clear_buffer(buffer, 0, None),
+        Command::Dispatch(..) => {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            for command in run {
+                if let Command::Dispatch(program, bound, [x, y, z]) = command {
+                    pass.set_pipeline(&program.pipeline);
+                    pass.set_bind_group(0, bound, &[]);
+                    pass.dispatch_workgroups(*x, *y, *z);
+                }
+            }
+        }
+    }
+}
+
+/// Reads the first words of a mappable buffer, once the device has written them.
+pub(super) fn map<T: Pod>(device: &Device, buffer: &Buffer, words: usize) -> Result<Vec<T>> {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    device.guarded("reading back", || {
+        buffer.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result))
+    })?;
+    device.wait()?;
+    let failed = |cause: &dyn std::fmt::Display| device.fault(format_args!("reading back failed: {cause}"));
+    receiver.recv().map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
+    let data = bytemuck::pod_collect_to_vec(
+        &buffer.get_mapped_range(..).map_err(|cause| failed(&cause))?[..4 * words],
+    );
+    device.guarded("reading back", || buffer.unmap())?;
+    Ok(data)
+}

@@ -1,0 +1,108 @@
+//! The form in which the tuned back ends hold a problem: scaled, centred and cut into slices of rows.
+
+mod block;
+mod frame;
+mod space;
+
+pub(crate) use block::{Block, EMPTY_SLOT, Slice, Tiling};
+pub(crate) use frame::{Blend, Frame};
+pub(crate) use space::{LEAF_SITES, MAX_COST, MIN_COST, Space};
+
+use rayon::prelude::*;
+
+use crate::model::{Ball, Layer, Problem, Reach};
+
+/// A floating-point type that a problem can be stored in.
+pub(crate) trait Scalar:
+    num_traits::Float + num_traits::NumAssign + bytemuck::Pod + Send + Sync
+{
+    /// Magnitudes are kept between this and its inverse, so that products neither vanish nor overflow.
+    const TINY: f64;
+
+    fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
+}
+
+macro_rules! scalar {
+    ($float:ty, $tiny:expr) => {
+        impl Scalar for $float {
+            const TINY: f64 = $tiny;
+
+            #[inline(always)]
+            fn of(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn wide(self) -> f64 {
+                self.into()
+            }
+        }
+    };
+}
+scalar!(f32, 1e-30);
+scalar!(f64, 1e-280);
+
+/// The row operator that a problem needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kernel {
+    /// Every radius is 0.
+    Nominal,
+    TvListed,
+    TvAnywhere,
+    ChiSquared,
+    Kl,
+    Wasserstein,
+}
+
+impl Kernel {
+    pub fn of(problem: &Problem) -> Self {
+        match problem.ball() {
+            _ if !problem.is_robust() => Self::Nominal,
+            Ball::Tv(Reach::Listed) => Self::TvListed,
+            Ball::Tv(Reach::Anywhere) => Self::TvAnywhere,
+            Ball::ChiSquared => Self::ChiSquared,
+            Ball::Kl => Self::Kl,
+            Ball::Wasserstein(_) => Self::Wasserstein,
+        }
+    }
+
+    pub fn is_tv(self) -> bool {
+        matches!(self, Self::TvListed | Self::TvAnywhere)
+    }
+}
+
+/// What a tuned back end knows about a whole problem before it lays out any rows.
+pub(crate) struct Layout {
+    pub problem: Problem,
+    pub kernel: Kernel,
+    pub frame: Frame,
+    /// Present for the Wasserstein kernel.
+    pub space: Option<Space>,
+}
+
+impl Layout {
+    pub fn new(problem: &Problem) -> Self {
+        Self {
+            problem: problem.clone(),
+            kernel: Kernel::of(problem),
+            frame: Frame::new(problem),
+            space: Space::new(problem),
+        }
+    }
+
+    /// What a kernel may spend on a row of this radius.
+    pub fn budget<T: Scalar>(&self, radius: f64) -> T {
+        T::of(match &self.space {
+            Some(space) => space.budget(radius),
+            None if self.kernel.is_tv() => radius.min(1.0),
+            None => radius.min(1.0 / T::TINY),
+        })
+    }
+
+    /// For each node, whether an episode that enters it goes on under this layer.
+    pub fn live_nodes(&self, layer: &Layer) -> Vec<bool> {
+        let ends = self.problem.model().ends_on_entry.par_iter().with_min_len(1 << 16).enumerate();
+        ends.map(|(node, &ends)| !ends && !layer.rows(node).is_empty()).collect()
+    }
+}

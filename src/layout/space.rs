@@ -1,0 +1,103 @@
+//! A k-d tree over the states, for finding where the Wasserstein adversary should move mass.
+
+use crate::model::{Ball, Geometry, Problem};
+
+pub(crate) const LEAF_SITES: usize = 8;
+/// Costs are in units of the largest budget. A move beyond these is as good as free, or as impossible.
+pub(crate) const MIN_COST: f64 = 1e-25;
+pub(crate) const MAX_COST: f64 = 1e25;
+
+/// The nodes in spatial order, as *sites*, under a complete binary tree.
+///
+/// Cell 1 is the root and cell `c` has children `2c` and `2c + 1`. Leaf `leaves + i` holds the [`LEAF_SITES`]
+/// sites from `i * LEAF_SITES` on; cells past the last site are empty.
+#[derive(Clone, Debug)]
+pub(crate) struct Space {
+    pub dimensions: usize,
+    pub order: f64,
+    /// The distance that costs 1: the largest radius, or the width of the space if that is less.
+    pub unit: f64,
+    pub leaves: usize,
+    pub site_node: Vec<u32>,
+    /// By site, then dimension, measured from the lowest corner.
+    pub points: Vec<f64>,
+    /// By cell, then dimension: the lowest and highest coordinate. In an empty cell they are crossed.
+    pub boxes: Vec<[f64; 2]>,
+}
+
+impl Space {
+    pub fn new(problem: &Problem) -> Option<Self> {
+        let (Ball::Wasserstein(order), Some(geometry)) = (problem.ball(), problem.geometry()) else {
+            return None;
+        };
+        let dimensions = geometry.dimensions;
+        let mut site_node: Vec<u32> = (0..problem.node_count() as u32).collect();
+        let leaves = Self::leaves_for(site_node.len());
+        let whole = bounds(geometry, &site_node);
+        split(geometry, &mut site_node, leaves * LEAF_SITES);
+        let shifted =
+            |&node: &u32| geometry.point(node as usize).iter().zip(&whole).map(|(x, [low, _])| x - low);
+        let points: Vec<f64> = site_node.iter().flat_map(shifted).collect();
+
+        let mut boxes = vec![NO_EXTENT; 2 * leaves * dimensions];
+        for (index, &x) in points.iter().enumerate() {
+            let (leaf, axis) = (leaves + index / dimensions / LEAF_SITES, index % dimensions);
+            boxes[leaf * dimensions + axis] = union(boxes[leaf * dimensions + axis], [x, x]);
+        }
+        for (cell, axis) in (1..leaves).rev().flat_map(|cell| (0..dimensions).map(move |axis| (cell, axis))) {
+            let left = 2 * cell * dimensions + axis;
+            boxes[cell * dimensions + axis] = union(boxes[left], boxes[left + dimensions]);
+        }
+        let width = whole.iter().map(|[low, high]| (high - low).powi(2)).sum::<f64>().sqrt();
+        let unit = problem.largest_radius().min(width).max(f64::MIN_POSITIVE);
+        Some(Self { dimensions, order, unit, leaves, site_node, points, boxes })
+    }
+
+    pub fn leaves_for(sites: usize) -> usize {
+        sites.div_ceil(LEAF_SITES).next_power_of_two()
+    }
+
+    pub fn budget(&self, radius: f64) -> f64 {
+        (radius / self.unit).min(1.0).powf(self.order)
+    }
+
+    #[inline]
+    pub fn point(&self, site: usize) -> &[f64] {
+        &self.points[site * self.dimensions..][..self.dimensions]
+    }
+
+    #[inline]
+    pub fn cell_box(&self, cell: usize) -> &[[f64; 2]] {
+        &self.boxes[cell * self.dimensions..][..self.dimensions]
+    }
+}
+
+const NO_EXTENT: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];
+
+fn union(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
+    [a[0].min(b[0]), a[1].max(b[1])]
+}
+
+fn bounds(geometry: &Geometry, nodes: &[u32]) -> Vec<[f64; 2]> {
+    let along = |axis: usize| {
+        nodes.iter().map(|&node| [geometry.point(node as usize)[axis]; 2]).fold(NO_EXTENT, union)
+    };
+    (0..geometry.dimensions).map(along).collect()
+}
+
+/// Orders the nodes of a cell that has room for `capacity` sites.
+fn split(geometry: &Geometry, nodes: &mut [u32], capacity: usize) {
+    let half = capacity / 2;
+    if nodes.len() <= 1 {
+        return;
+    }
+    if nodes.len() > half {
+        let widths = bounds(geometry, nodes).into_iter().map(|[low, high]| high - low).enumerate();
+        let axis = widths.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(axis, _)| axis);
+        let along = |node: u32| geometry.point(node as usize)[axis];
+        nodes.select_nth_unstable_by(half, |&a, &b| along(a).total_cmp(&along(b)));
+    }
+    let (left, right) = nodes.split_at_mut(half.min(nodes.len()));
+    split(geometry, left, half);
+    split(geometry, right, half);
+}

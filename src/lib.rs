@@ -1,0 +1,53 @@
+//! Solves robust constrained Markov decision processes.
+//!
+//! Over `H` steps, find the policy with the highest worst-case reward whose worst-case constraints still hold, when
+//! an adversary may move each row of the transition table within a ball. Each signal has its own adversary.
+//!
+//! A [`Model`] holds the table, a [`Problem`] asks a question of it, and a [`Solver`] answers with a [`Solution`].
+//!
+//! ```
+//! use rcmdp::{ModelBuilder, Problem, Solver, Start, Status, Transition};
+//!
+//! let mut model = ModelBuilder::new(["reward", "wear"]);
+//! model.add(Transition::new("working", "fast", "working", 0.9), &[3.0, 1.0])?;
+//! model.add(Transition::new("working", "fast", "broken", 0.1), &[3.0, 1.0])?;
+//! model.add(Transition::new("working", "slow", "working", 1.0), &[1.0, 0.0])?;
+//!
+//! let problem = Problem::builder(model.build()?, 10)
+//!     .start(Start::state("working"))
+//!     .radius(0.05)
+//!     .at_most("wear", 2.0)
+//!     .build()?;
+//! let solution = Solver::new().solve(&problem)?;
+//! assert_eq!(solution.status, Status::Solved);
+//! assert!(solution.constraints[0].value <= 2.0);
+//! # Ok::<(), rcmdp::Error>(())
+//! ```
+
+mod backend;
+#[doc(hidden)]
+pub mod cli;
+mod cpu;
+mod engine;
+mod error;
+mod gpu;
+pub mod io;
+mod layout;
+mod model;
+mod plan;
+pub mod problems;
+mod progress;
+mod reference;
+mod solution;
+mod solver;
+
+pub use engine::{BackendKind, Dual};
+pub use error::{Error, Result};
+pub use gpu::{Adapter, adapters};
+pub use model::{
+    ArrayModel, Ball, Choice, Constraint, Coordinates, Label, Labels, Model, ModelBuilder, ModelOptions,
+    PayoffKind, Policy, PolicyBuilder, Problem, ProblemBuilder, Reach, Sense, Start, Transition,
+};
+pub use progress::Progress;
+pub use solution::{ConstraintValue, Evaluation, Seconds, Solution, Status};
+pub use solver::Solver;

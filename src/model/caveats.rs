@@ -1,0 +1,72 @@
+//! Warnings about problems that are valid but may not mean what their author intended.
+
+use super::{Ball, Layer, Problem, Reach};
+
+pub(super) fn find(problem: &Problem) -> Vec<String> {
+    [own_radii(problem), terminal_start(problem), leaky_absorbing_states(problem)]
+        .into_iter()
+        .flatten()
+        .chain(ambiguous_kinds(problem))
+        .collect()
+}
+
+fn own_radii(problem: &Problem) -> Option<String> {
+    (problem.radius() > 0.0 && problem.layers().iter().any(|layer| layer.radius.is_some())).then(|| {
+        format!(
+            "the model gives rows their own radius; {} applies only to rows without one",
+            problem.radius()
+        )
+    })
+}
+
+fn terminal_start(problem: &Problem) -> Option<String> {
+    let live = |(node, &mass): (usize, &f64)| mass > 0.0 && !problem.layer(0).rows(node).is_empty();
+    (!problem.start_mass().iter().enumerate().any(live))
+        .then(|| "the start is terminal, so every value is 0".into())
+}
+
+fn leaky_absorbing_states(problem: &Problem) -> Option<String> {
+    if !problem.is_robust() {
+        return None;
+    }
+    let stays = |layer: &Layer, node: usize, row: usize| {
+        layer.entries(row).all(|entry| layer.next[entry] as usize == node || layer.probability[entry] == 0.0)
+    };
+    let leaks = |layer: &Layer, node: usize, row: usize| {
+        let lists_exit = || layer.entries(row).any(|entry| layer.next[entry] as usize != node);
+        let has_exit =
+            problem.ball().reaches_unlisted() || problem.ball() == Ball::Tv(Reach::Listed) && lists_exit();
+        has_exit && problem.row_radius(layer, row) > 0.0 && problem.node_count() > 1
+    };
+    let rows =
+        |node| problem.layers().iter().flat_map(move |layer| layer.rows(node).map(move |row| (layer, row)));
+    let leaky: Vec<usize> = (0..problem.node_count())
+        .filter(|&node| !problem.model().ends_on_entry[node])
+        .filter(|&node| rows(node).all(|(layer, row)| stays(layer, node, row)))
+        .filter(|&node| rows(node).any(|(layer, row)| leaks(layer, node, row)))
+        .collect();
+    const SHOWN: usize = 8;
+    let names: Vec<String> =
+        leaky.iter().take(SHOWN).map(|&node| problem.model().states.at(node).to_string()).collect();
+    let rest = if leaky.len() > SHOWN { format!(" and {} more", leaky.len() - SHOWN) } else { String::new() };
+    (!leaky.is_empty()).then(|| {
+        format!(
+            "the adversary can pull the process out of absorbing states ({}{rest}); if they end the episode, \
+             name them with --terminal",
+            names.join(",")
+        )
+    })
+}
+
+fn ambiguous_kinds(problem: &Problem) -> impl Iterator<Item = String> {
+    let matters = problem.is_robust() && problem.ball().reaches_unlisted();
+    let used = |index: usize| problem.signals().iter().any(|signal| signal.column == index);
+    let columns = problem.model().columns.iter().enumerate();
+    columns.filter(move |(index, column)| matters && column.ambiguous && used(*index)).map(|(_, column)| {
+        format!(
+            "column '{0}' fits both the kinds row and next-state, and was read as row, so it is not paid when the \
+             adversary pushes the process into a state; choose with --payoff {0}=next-state or --payoff {0}=row",
+            column.name
+        )
+    })
+}

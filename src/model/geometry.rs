@@ -1,0 +1,107 @@
+//! The positions of states, which give the Wasserstein ball its distances.
+
+use super::limits::MAX_PAYOFF;
+use super::{Label, Model};
+use crate::Result;
+use crate::error::{invalid, require};
+
+/// A point for each state. The distance between two states is the Euclidean one between their points.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Coordinates {
+    states: Vec<Label>,
+    values: Vec<f64>,
+}
+
+impl Coordinates {
+    /// No points yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Places a state. Every point has the same number of coordinates.
+    pub fn add(&mut self, state: impl Into<Label>, point: &[f64]) -> Result<&mut Self> {
+        let state = state.into();
+        let expected = if self.states.is_empty() { point.len().max(1) } else { self.dimensions() };
+        require!(point.len() == expected, "state '{state}' has {} coordinates, not {expected}", point.len());
+        require!(
+            point.iter().all(|x| x.abs() <= MAX_PAYOFF),
+            "state '{state}' has a coordinate that is not finite"
+        );
+        self.states.push(state);
+        self.values.extend(point);
+        Ok(self)
+    }
+
+    fn dimensions(&self) -> usize {
+        self.values.len() / self.states.len().max(1)
+    }
+}
+
+/// A distinct point for each node of a model.
+#[derive(Clone, Debug)]
+pub(crate) struct Geometry {
+    pub dimensions: usize,
+    points: Vec<f64>,
+}
+
+impl Geometry {
+    pub fn new(model: &Model, coordinates: Option<&Coordinates>) -> Result<Self> {
+        if let Some(&state) = model.twin_of.first() {
+            return Err(invalid!(
+                "state '{}' is entered both by transitions that terminate and by ones that do not, and the \
+                 Wasserstein ball has no distance between the two; end those episodes in a state of their own",
+                model.states.at(state as usize)
+            ));
+        }
+        let geometry = match coordinates {
+            Some(coordinates) => {
+                Self::from_coordinates(model, coordinates).map_err(|error| error.at("coordinates"))?
+            }
+            None => Self::from_ids(model)?,
+        };
+        let mut nodes: Vec<usize> = (0..model.node_count()).collect();
+        nodes.sort_by(|&a, &b| geometry.point(a).partial_cmp(geometry.point(b)).unwrap_or(a.cmp(&b)));
+        if let Some(pair) = nodes.windows(2).find(|pair| geometry.point(pair[0]) == geometry.point(pair[1])) {
+            let (first, second) = (model.states.at(pair[0]), model.states.at(pair[1]));
+            return Err(invalid!(
+                "states '{first}' and '{second}' are at the same point, so the adversary could swap them for \
+                 free; add a coordinate that tells them apart"
+            ));
+        }
+        Ok(geometry)
+    }
+
+    fn from_ids(model: &Model) -> Result<Self> {
+        let position = |label: Label| {
+            let number = label.as_integer().or_else(|| label.to_string().parse().ok());
+            number.map(|number| number as f64).ok_or_else(|| {
+                invalid!("state '{label}' is not a whole number, so the Wasserstein ball needs --coordinates")
+            })
+        };
+        Ok(Self { dimensions: 1, points: model.states.iter().map(position).collect::<Result<_>>()? })
+    }
+
+    fn from_coordinates(model: &Model, coordinates: &Coordinates) -> Result<Self> {
+        let dimensions = coordinates.dimensions();
+        let mut placed: Vec<Option<&[f64]>> = vec![None; model.node_count()];
+        for (label, point) in coordinates.states.iter().zip(coordinates.values.chunks(dimensions.max(1))) {
+            // A map may cover places that the model never mentions, such as walls.
+            if let Some(node) = model.states.index_of(label) {
+                require!(*placed[node].get_or_insert(point) == point, "state '{label}' is given two points");
+            }
+        }
+        if let Some(node) = placed.iter().position(Option::is_none) {
+            return Err(invalid!("state '{}' has no point", model.states.at(node)));
+        }
+        Ok(Self { dimensions, points: placed.into_iter().flatten().flatten().copied().collect() })
+    }
+
+    #[inline]
+    pub fn point(&self, node: usize) -> &[f64] {
+        &self.points[node * self.dimensions..][..self.dimensions]
+    }
+
+    pub fn distance(&self, a: usize, b: usize) -> f64 {
+        self.point(a).iter().zip(self.point(b)).map(|(x, y)| (x - y).powi(2)).sum::<f64>().sqrt()
+    }
+}

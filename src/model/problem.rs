@@ -1,0 +1,254 @@
+//! A model together with the question asked of it.
+
+use std::sync::Arc;
+
+use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON, MAX_ORDER};
+use super::{
+    Ball, Columns, Constraint, Coordinates, Geometry, Layer, Model, PayoffKind, Signal, Start, caveats,
+};
+use crate::Result;
+use crate::error::{invalid, require};
+
+/// Maximise the worst-case reward over a horizon, subject to worst-case constraints. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    settings: ProblemBuilder,
+    /// The reward, then one for each constraint.
+    signals: Vec<Signal>,
+    start: Arc<[f64]>,
+    geometry: Option<Arc<Geometry>>,
+    largest_radius: f64,
+}
+
+/// The settings of a [`Problem`], not yet checked.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ProblemBuilder {
+    pub(crate) model: Arc<Model>,
+    horizon: usize,
+    start: Arc<Start>,
+    discount: f64,
+    ball: Ball,
+    radius: f64,
+    coordinates: Option<Arc<Coordinates>>,
+    pub(crate) constraints: Vec<Constraint>,
+}
+
+impl ProblemBuilder {
+    /// The first state. The default is uniform over the states that are not terminal.
+    pub fn start(self, start: Start) -> Self {
+        Self { start: Arc::new(start), ..self }
+    }
+
+    /// The discount on every signal, from 0 to 1. The default is 1.
+    pub fn discount(self, discount: f64) -> Self {
+        Self { discount, ..self }
+    }
+
+    /// The shape of the adversary's set. The default is TV with reach anywhere.
+    pub fn ball(self, ball: Ball) -> Self {
+        Self { ball, ..self }
+    }
+
+    /// The radius of every row that has none of its own. The default is 0.
+    pub fn radius(self, radius: f64) -> Self {
+        Self { radius, ..self }
+    }
+
+    /// The positions of states for the Wasserstein ball. The default puts each at its id on a line.
+    pub fn coordinates(self, coordinates: Coordinates) -> Self {
+        Self { coordinates: Some(Arc::new(coordinates)), ..self }
+    }
+
+    /// Adds a constraint.
+    pub fn constraint(mut self, constraint: Constraint) -> Self {
+        self.constraints.push(constraint);
+        self
+    }
+
+    /// Adds a floor under a signal's worst-case total.
+    pub fn at_least(self, signal: impl Into<String>, threshold: f64) -> Self {
+        self.constraint(Constraint::at_least(signal, threshold))
+    }
+
+    /// Adds a cap on a signal's worst-case total.
+    pub fn at_most(self, signal: impl Into<String>, threshold: f64) -> Self {
+        self.constraint(Constraint::at_most(signal, threshold))
+    }
+
+    /// Checks the settings against the model.
+    pub fn build(self) -> Result<Problem> {
+        self.check_numbers()?;
+        let mut signals = vec![Signal { column: 0, sign: 1.0 }];
+        for Constraint { signal, sense, threshold } in &self.constraints {
+            require!(threshold.is_finite(), "the threshold on '{signal}' is {threshold}, but must be finite");
+            signals.push(Signal { column: self.model.find_column(signal)?, sign: sense.sign() });
+        }
+        let start = self.start.resolve(&self.model).map_err(|error| error.at("start"))?.into();
+        let mut problem = Problem { settings: self, signals, start, geometry: None, largest_radius: 0.0 };
+        let radii = |layer| {
+            let (problem, layer): (_, &Layer) = (&problem, layer);
+            let rows = if layer.radius.is_some() { layer.row_count() } else { 1 };
+            (0..rows).map(move |row| problem.row_radius(layer, row))
+        };
+        problem.largest_radius = problem.layers().iter().flat_map(radii).fold(0.0, f64::max);
+        if matches!(problem.ball(), Ball::Wasserstein(_)) && problem.is_robust() {
+            problem.geometry = Some(Arc::new(problem.place_states()?));
+        }
+        Ok(problem)
+    }
+
+    fn check_numbers(&self) -> Result<()> {
+        let Self { horizon, discount, .. } = *self;
+        require!(horizon > 0, "the horizon must be at least 1");
+        limits::at_most("the horizon", horizon, MAX_HORIZON)?;
+        limits::at_most("the number of constraints", self.constraints.len(), MAX_CONSTRAINTS)?;
+        let steps = self.model.steps().unwrap_or(horizon);
+        require!(
+            horizon <= steps,
+            "the horizon is {horizon}, but the model has only steps 0 to {}",
+            steps - 1
+        );
+        require!((0.0..=1.0).contains(&discount), "the discount is {discount}, but must be from 0 to 1");
+        if let Ball::Wasserstein(order) = self.ball {
+            require!(
+                (1.0..=MAX_ORDER).contains(&order),
+                "the order is {order}, but must be from 1 to {MAX_ORDER}"
+            );
+        }
+        Columns::check_radius(self.radius)
+    }
+}
+
+impl Problem {
+    /// Starts a problem over `horizon` steps, with no adversary and no constraints.
+    pub fn builder(model: impl Into<Arc<Model>>, horizon: usize) -> ProblemBuilder {
+        ProblemBuilder {
+            model: model.into(),
+            horizon,
+            start: Arc::default(),
+            discount: 1.0,
+            ball: Ball::default(),
+            radius: 0.0,
+            coordinates: None,
+            constraints: Vec::new(),
+        }
+    }
+
+    /// These settings again, to change some of them. The model is shared, not copied.
+    pub fn to_builder(&self) -> ProblemBuilder {
+        self.settings.clone()
+    }
+
+    /// The model.
+    pub fn model(&self) -> &Arc<Model> {
+        &self.settings.model
+    }
+
+    /// The number of steps.
+    pub fn horizon(&self) -> usize {
+        self.settings.horizon
+    }
+
+    /// The first state.
+    pub fn start(&self) -> &Start {
+        &self.settings.start
+    }
+
+    /// The discount on every signal.
+    pub fn discount(&self) -> f64 {
+        self.settings.discount
+    }
+
+    /// The shape of the adversary's set.
+    pub fn ball(&self) -> Ball {
+        self.settings.ball
+    }
+
+    /// The radius of rows that have none of their own.
+    pub fn radius(&self) -> f64 {
+        self.settings.radius
+    }
+
+    /// The constraints, in the order that they were given.
+    pub fn constraints(&self) -> &[Constraint] {
+        &self.settings.constraints
+    }
+
+    /// The model's notices, and the ways in which these settings may not mean what was intended.
+    pub fn warnings(&self) -> Vec<String> {
+        self.model().notices().iter().cloned().chain(caveats::find(self)).collect()
+    }
+
+    pub(crate) fn signals(&self) -> &[Signal] {
+        &self.signals
+    }
+
+    pub(crate) fn node_count(&self) -> usize {
+        self.start.len()
+    }
+
+    /// The probability of starting in each node.
+    pub(crate) fn start_mass(&self) -> &[f64] {
+        &self.start
+    }
+
+    /// The layers that the horizon covers: one, if the model is stationary.
+    pub(crate) fn layers(&self) -> &[Layer] {
+        &self.model().layers[..=self.model().layer_index(self.horizon() - 1)]
+    }
+
+    pub(crate) fn layer(&self, step: usize) -> &Layer {
+        self.model().layer(step)
+    }
+
+    /// The sum of a size over all steps, as a float because it may be huge.
+    pub(crate) fn over_steps(&self, size: impl Fn(&Layer) -> usize) -> f64 {
+        let repeats = self.horizon() / self.layers().len();
+        self.layers().iter().map(|layer| size(layer) as f64).sum::<f64>() * repeats as f64
+    }
+
+    #[inline]
+    pub(crate) fn row_radius(&self, layer: &Layer, row: usize) -> f64 {
+        layer
+            .radius
+            .as_ref()
+            .map(|radii| radii[row])
+            .filter(|radius| !radius.is_nan())
+            .unwrap_or(self.radius())
+    }
+
+    pub(crate) fn largest_radius(&self) -> f64 {
+        self.largest_radius
+    }
+
+    /// Whether the adversary has any room at all.
+    pub(crate) fn is_robust(&self) -> bool {
+        self.largest_radius > 0.0
+    }
+
+    /// Whether the episode goes on after a move into `node` at `step`.
+    #[inline]
+    pub(crate) fn continues(&self, step: usize, node: usize) -> bool {
+        step + 1 < self.horizon()
+            && !self.model().ends_on_entry[node]
+            && !self.layer(step + 1).rows(node).is_empty()
+    }
+
+    /// Present when the ball is Wasserstein and the problem is robust.
+    pub(crate) fn geometry(&self) -> Option<&Geometry> {
+        self.geometry.as_deref()
+    }
+
+    fn place_states(&self) -> Result<Geometry> {
+        let mut columns = self.signals.iter().map(|signal| &self.model().columns[signal.column]);
+        if let Some(column) = columns.find(|column| column.kind == PayoffKind::Transition) {
+            return Err(invalid!(
+                "column '{}' depends on the whole transition, which the Wasserstein ball does not support; make \
+                 it depend on the state and action or on the next state, or use another ball",
+                column.name
+            ));
+        }
+        Geometry::new(self.model(), self.settings.coordinates.as_deref())
+    }
+}

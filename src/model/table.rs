@@ -1,0 +1,118 @@
+//! A checked transition table.
+
+use super::{Column, Label, Labels, Layer, PayoffKind};
+use crate::Result;
+use crate::error::invalid;
+
+/// A sparse MDP with any number of signals, stationary or step-dependent. The first signal is the reward.
+///
+/// Build one with [`ModelBuilder`](super::ModelBuilder) or [`ArrayModel`](super::ArrayModel), or read one with
+/// [`read_model`](crate::io::read_model).
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) states: Labels,
+    pub(crate) actions: Labels,
+    /// The *nodes* are the states and then these terminal twins. A state has a twin when some transitions into it
+    /// are `terminated` and some are not; the former lead to the twin.
+    pub(crate) twin_of: Vec<u32>,
+    /// For each node, whether arriving there ends the episode although the node has rows.
+    pub(crate) ends_on_entry: Vec<bool>,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) stationary: bool,
+    pub(crate) columns: Vec<Column>,
+    /// Columns that are not numeric, each with the first cell that showed it.
+    pub(crate) unusable_columns: Vec<(String, String)>,
+    pub(crate) notices: Vec<String>,
+}
+
+impl Model {
+    /// A stationary model with numbered states and actions, from a layer that is valid by construction.
+    pub(crate) fn from_layer(layer: Layer, actions: usize, signals: &[&str]) -> Self {
+        let states = layer.first_row.len() - 1;
+        let columns = signals.iter().zip(&layer.payoffs);
+        Self {
+            states: Labels::numbered(states),
+            actions: Labels::numbered(actions),
+            twin_of: Vec::new(),
+            ends_on_entry: vec![false; states],
+            columns: columns.map(|(name, payoffs)| Column::new(name, payoffs.kind())).collect(),
+            layers: vec![layer],
+            stationary: true,
+            unusable_columns: Vec::new(),
+            notices: Vec::new(),
+        }
+    }
+
+    /// The states, terminal ones included.
+    pub fn states(&self) -> &Labels {
+        &self.states
+    }
+
+    /// Every action that some state lists.
+    pub fn actions(&self) -> &Labels {
+        &self.actions
+    }
+
+    /// The name and kind of each signal, the reward first.
+    pub fn signals(&self) -> impl ExactSizeIterator<Item = (&str, PayoffKind)> {
+        self.columns.iter().map(|column| (column.name.as_str(), column.kind))
+    }
+
+    /// How many steps a step-dependent model describes; `None` for a stationary one.
+    pub fn steps(&self) -> Option<usize> {
+        (!self.stationary).then_some(self.layers.len())
+    }
+
+    /// The number of stored transitions, over all steps.
+    pub fn transition_count(&self) -> usize {
+        self.layers.iter().map(Layer::entry_count).sum()
+    }
+
+    /// What was tidied or left out while the model was built.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    pub(crate) fn node_count(&self) -> usize {
+        self.states.len() + self.twin_of.len()
+    }
+
+    /// The state that a node stands for.
+    pub(crate) fn state_of(&self, node: usize) -> usize {
+        node.checked_sub(self.states.len()).map_or(node, |twin| self.twin_of[twin] as usize)
+    }
+
+    pub(crate) fn layer_index(&self, step: usize) -> usize {
+        if self.stationary { 0 } else { step }
+    }
+
+    pub(crate) fn layer(&self, step: usize) -> &Layer {
+        &self.layers[self.layer_index(step)]
+    }
+
+    pub(crate) fn find_state(&self, label: &Label) -> Result<usize> {
+        self.states.index_of(label).ok_or_else(|| invalid!("the model has no state '{label}'"))
+    }
+
+    pub(crate) fn find_column(&self, wanted: &str) -> Result<usize> {
+        let matches = |name: &str| column_key(name) == column_key(wanted);
+        if let Some((name, cause)) = self.unusable_columns.iter().find(|(name, _)| matches(name)) {
+            return Err(invalid!("column '{name}' cannot be used as a signal: {cause}"));
+        }
+        self.signals().position(|(name, _)| matches(name)).ok_or_else(|| {
+            let known = self.signals().map(|(name, _)| name).collect::<Vec<_>>().join(", ");
+            invalid!("the model has no column '{wanted}'; its signals are: {known}")
+        })
+    }
+
+    /// Names a row in a message.
+    pub(crate) fn describe_row(&self, step: usize, node: usize, action: usize) -> String {
+        let row = format!("state '{}', action '{}'", self.states.at(node), self.actions.at(action));
+        if self.stationary { row } else { format!("step {step}, {row}") }
+    }
+}
+
+/// Column names match whatever their letter case and whichever separator joins their words.
+pub(crate) fn column_key(name: &str) -> String {
+    name.trim().to_lowercase().replace([' ', '-'], "_")
+}

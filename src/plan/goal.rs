@@ -1,0 +1,68 @@
+//! What a search is after, and which of two policies is nearer to it.
+
+/// A value this close to a threshold, relative to it, differs from it only by f64 rounding.
+const ROUNDING: f64 = 1e-12;
+
+/// How far a signed value is below a floor; 0 if it meets it.
+pub(crate) fn shortfall(value: f64, floor: f64) -> f64 {
+    if floor - value <= ROUNDING * floor.abs() { 0.0 } else { floor - value }
+}
+
+/// In `values`, entry 0 is the reward and entry `k + 1` belongs to constraint `k`. More is always better.
+#[derive(Clone, Debug)]
+pub(crate) struct Goal {
+    pub floors: Vec<f64>,
+    /// For each constraint, the highest value of any policy.
+    pub attainable: Vec<f64>,
+    /// For each signal, a positive size of the differences between good policies.
+    pub spans: Vec<f64>,
+    /// The price of a unit of shortfall, if the constraints are soft.
+    pub penalty: Option<f64>,
+}
+
+impl Goal {
+    /// `extremes[j]` holds the values of the policy that is best for signal `j` alone.
+    pub fn new(floors: Vec<f64>, extremes: &[Vec<f64>], penalty: Option<f64>) -> Self {
+        let span = |signal: usize| {
+            let best = extremes[signal][signal];
+            let span = extremes.iter().map(|values| best - values[signal]).fold(0.0, f64::max);
+            let floor_gap = signal.checked_sub(1).map_or(0.0, |constraint| (best - floors[constraint]).abs());
+            [span, floor_gap, best.abs()]
+                .into_iter()
+                .find(|&size| size > ROUNDING * best.abs())
+                .unwrap_or(1.0)
+        };
+        Self {
+            attainable: (1..extremes.len()).map(|signal| extremes[signal][signal]).collect(),
+            spans: (0..extremes.len()).map(span).collect(),
+            floors,
+            penalty,
+        }
+    }
+
+    pub fn shortfalls<'a>(&'a self, values: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
+        values[1..].iter().zip(&self.floors).map(|(&value, &floor)| shortfall(value, floor))
+    }
+
+    pub fn is_met(&self, values: &[f64]) -> bool {
+        self.shortfalls(values).all(|shortfall| shortfall == 0.0)
+    }
+
+    /// Whether some floor is out of reach even on its own.
+    pub fn is_unattainable(&self) -> bool {
+        self.attainable.iter().zip(&self.floors).any(|(&best, &floor)| shortfall(best, floor) > 0.0)
+    }
+
+    /// Under a penalty, the higher objective wins. Otherwise the lower violation does, and then the higher reward.
+    pub fn prefers(&self, challenger: &[f64], holder: &[f64]) -> bool {
+        if let Some(penalty) = self.penalty {
+            let objective = |values: &[f64]| values[0] - penalty * self.shortfalls(values).sum::<f64>();
+            return objective(challenger) > objective(holder);
+        }
+        let violation = |values: &[f64]| -> f64 {
+            self.shortfalls(values).zip(&self.spans[1..]).map(|(shortfall, span)| shortfall / span).sum()
+        };
+        let (new, old) = (violation(challenger), violation(holder));
+        if (new - old).abs() <= ROUNDING * old { challenger[0] > holder[0] } else { new < old }
+    }
+}

@@ -1,0 +1,91 @@
+//! The worst case of each row at one step.
+
+use super::wasserstein::Transport;
+use super::{chi_squared, kl, tv};
+use crate::model::{Ball, Layer, Problem, Reach, Signal};
+
+/// One thing that can follow an action. Its value is the payoff plus all that comes after.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outcome {
+    pub node: usize,
+    pub probability: f64,
+    pub value: f64,
+}
+
+fn mean(law: &[Outcome]) -> f64 {
+    law.iter().map(|outcome| outcome.probability * outcome.value).sum()
+}
+
+pub(super) struct WorstCase {
+    pub value: f64,
+    pub law: Vec<Outcome>,
+}
+
+pub(super) struct Operator<'a> {
+    problem: &'a Problem,
+    layer: &'a Layer,
+    weights: &'a [f64],
+    /// For each node, the discounted value of what follows a move into it.
+    future: Vec<f64>,
+    /// That plus the payoff for arriving there.
+    arrival: Vec<f64>,
+    /// The nodes from the lowest arrival value up.
+    ranking: Vec<usize>,
+    transport: Option<Transport>,
+}
+
+impl<'a> Operator<'a> {
+    /// For a weighted sum of signals whose values at the next step are `later`.
+    pub fn new(problem: &'a Problem, step: usize, weights: &'a [f64], later: &[f64]) -> Self {
+        let (layer, nodes) = (problem.layer(step), 0..problem.node_count());
+        let future =
+            |node: usize| if problem.continues(step, node) { problem.discount() * later[node] } else { 0.0 };
+        let future: Vec<f64> = nodes.clone().map(future).collect();
+        let paid = |node: usize| blend(problem, weights, |signal| signal.on_arrival(layer, node));
+        let arrival: Vec<f64> = nodes.clone().map(|node| paid(node) + future[node]).collect();
+        let mut ranking: Vec<usize> = nodes.collect();
+        ranking.sort_by(|&a, &b| arrival[a].total_cmp(&arrival[b]));
+        let transport = match (problem.ball(), problem.geometry()) {
+            (Ball::Wasserstein(order), Some(geometry)) => Some(Transport::new(geometry, order, &arrival)),
+            _ => None,
+        };
+        Self { problem, layer, weights, future, arrival, ranking, transport }
+    }
+
+    pub fn worst_case(&self, row: usize) -> WorstCase {
+        let layer = self.layer;
+        let outcome = |entry: usize| {
+            let node = layer.next[entry] as usize;
+            let payoff = blend(self.problem, self.weights, |signal| signal.listed(layer, row, entry));
+            Outcome { node, probability: layer.probability[entry], value: payoff + self.future[node] }
+        };
+        let mut listed: Vec<Outcome> = layer.entries(row).map(outcome).collect();
+        let radius = self.problem.row_radius(layer, row);
+        if !matches!(self.problem.ball(), Ball::Tv(_)) {
+            listed.retain(|outcome| outcome.probability > 0.0);
+        }
+        let law = match (self.problem.ball(), &self.transport) {
+            _ if radius == 0.0 => listed,
+            (_, Some(transport)) => transport.worst_law(&listed, radius, &self.arrival),
+            (Ball::Tv(Reach::Anywhere), _) => {
+                listed.extend(self.lowest_unlisted(row));
+                tv::worst_law(listed, radius)
+            }
+            (Ball::Tv(Reach::Listed), _) => tv::worst_law(listed, radius),
+            (Ball::ChiSquared, _) => chi_squared::worst_law(&listed, radius),
+            (Ball::Kl, _) => kl::worst_law(&listed, radius),
+            (Ball::Wasserstein(_), None) => unreachable!("a robust Wasserstein problem has a geometry"),
+        };
+        WorstCase { value: mean(&law), law }
+    }
+
+    fn lowest_unlisted(&self, row: usize) -> Option<Outcome> {
+        let node = *self.ranking.iter().find(|&&node| !self.layer.lists(row, node as u32))?;
+        let payoff = blend(self.problem, self.weights, |signal| signal.unlisted(self.layer, row));
+        Some(Outcome { node, probability: 0.0, value: payoff + self.arrival[node] })
+    }
+}
+
+fn blend(problem: &Problem, weights: &[f64], payoff: impl Fn(Signal) -> f64) -> f64 {
+    problem.signals().iter().zip(weights).map(|(&signal, weight)| weight * payoff(signal)).sum()
+}

@@ -1,0 +1,92 @@
+//! What a solve or an evaluation returns.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::BackendKind;
+use crate::model::{Policy, Sense};
+
+/// Whether the returned policy meets the constraints, and if not, why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The reported values meet every constraint.
+    Solved,
+    /// A threshold is missed, and that was allowed: by a penalty, or because the policy was given.
+    Relaxed,
+    /// It is proved that no policy meets the constraints. The safest one is returned.
+    Infeasible,
+    /// The constraints were neither met nor proved impossible. The least violating policy is returned.
+    NoFeasiblePolicyFound,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How a policy does on one constraint, in the signal's own units and sign.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ConstraintValue {
+    /// The signal.
+    pub name: String,
+    /// Floor or cap.
+    pub sense: Sense,
+    /// The policy's worst-case total.
+    pub value: f64,
+    /// The bound that was asked for.
+    pub threshold: f64,
+    /// The best worst-case total that any policy has on this signal alone.
+    pub attainable: f64,
+    /// Whether `value` is on the right side of `threshold`.
+    pub met: bool,
+}
+
+/// Where the time went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Reading files. The library leaves it at 0 for the caller to fill in.
+    pub load: f64,
+    /// Laying out the model and uploading it.
+    pub prepare: f64,
+    /// The search.
+    pub solve: f64,
+    /// Checks in f64.
+    pub verify: f64,
+}
+
+/// A policy with its worst-case values.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Solution<P = Policy> {
+    /// Whether the constraints are met.
+    pub status: Status,
+    /// The policy's worst-case reward.
+    pub reward: f64,
+    /// No policy that meets the constraints has a higher worst-case reward. `None` if no bound is known, or if
+    /// there is no such policy.
+    pub upper_bound: Option<f64>,
+    /// One for each constraint of the problem, in order.
+    pub constraints: Vec<ConstraintValue>,
+    /// The back end that did the work; never [`BackendKind::Auto`].
+    pub backend: BackendKind,
+    /// The name of the GPU adapter, if one was used.
+    pub adapter: Option<String>,
+    /// Whether the values come from an f64 evaluation of the returned policy.
+    pub verified: bool,
+    /// Where the time went.
+    pub seconds: Seconds,
+    /// What the reader of these values should know.
+    pub warnings: Vec<String>,
+    /// The policy.
+    #[serde(skip)]
+    pub policy: P,
+}
+
+/// The worst-case values of a policy that the caller already has.
+pub type Evaluation = Solution<()>;

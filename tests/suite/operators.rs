@@ -1,0 +1,144 @@
+//! One backup on every back end, against answers from a conic solver and against the operators' laws.
+
+use proptest::prelude::*;
+use rcmdp::{Ball, ModelBuilder, ModelOptions, PayoffKind, Problem, Reach, Start, Transition};
+use serde_json::Value;
+
+use crate::support::{BALLS, Setup, assert_close, ball_of, number, read_json};
+
+/// One step from state 0, where entering state `i` pays `values[i]`. `None` is an unlisted successor.
+fn one_row(probabilities: &[Option<f64>], values: &[f64], ball: Ball, radius: f64) -> Problem {
+    let options = ModelOptions::new().payoff("reward", PayoffKind::NextState);
+    let mut model = ModelBuilder::new(["reward"]).options(options);
+    for (state, (probability, &value)) in probabilities.iter().zip(values).enumerate() {
+        // A row of another state gives an unlisted successor its payoff.
+        let transition = match probability {
+            Some(probability) => Transition::new(0, 0, state, *probability),
+            None => Transition::new(1, state, state, 1.0),
+        };
+        model.add(transition, &[value]).unwrap();
+    }
+    Problem::builder(model.build().unwrap(), 1)
+        .start(Start::state(0))
+        .ball(ball)
+        .radius(radius)
+        .build()
+        .unwrap()
+}
+
+fn worst(setup: Setup, probabilities: &[Option<f64>], values: &[f64], ball: Ball, radius: f64) -> f64 {
+    setup.solver().solve(&one_row(probabilities, values, ball, radius)).unwrap().reward
+}
+
+fn tolerance(setup: Setup, values: &[f64]) -> f64 {
+    let (low, high) =
+        values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+    setup.tolerance(high - low, high.max(-low))
+}
+
+#[test]
+fn every_answer_from_the_conic_solver_is_matched() {
+    let numbers =
+        |list: &Value| list.as_array().unwrap().iter().map(|x| x.as_f64().unwrap()).collect::<Vec<_>>();
+    let cases = read_json("tests/cases/operators.json");
+    for setup in Setup::all() {
+        let mut largest_share: f64 = 0.0;
+        for case in cases.as_array().unwrap() {
+            let listed: Vec<_> =
+                numbers(&case["probabilities"]).into_iter().map(|p| (p > 0.0).then_some(p)).collect();
+            let (values, label) = (numbers(&case["values"]), &case["label"]);
+            for answer in case["answers"].as_array().unwrap() {
+                let found = worst(setup, &listed, &values, ball_of(answer), number(answer, "radius"));
+                let (expected, tolerance) = (number(answer, "worst"), tolerance(setup, &values));
+                assert_close(found, expected, tolerance, (setup, label, answer));
+                largest_share = largest_share.max((found - expected).abs() / tolerance);
+            }
+        }
+        println!("{setup:?}: the largest error is {largest_share:.4} of the tolerance");
+    }
+}
+
+#[test]
+fn tv_can_use_a_successor_listed_at_probability_zero() {
+    let (values, listed) = ([1.0, 2.0, -10.0], Ball::Tv(Reach::Listed));
+    for setup in Setup::all() {
+        let with =
+            |last: Option<f64>, ball: Ball| worst(setup, &[Some(0.5), Some(0.5), last], &values, ball, 0.1);
+        assert_close(with(Some(0.0), listed), 0.3, 1e-5, setup);
+        assert_close(with(None, listed), 1.4, 1e-5, setup);
+        for ball in [Ball::Kl, Ball::ChiSquared] {
+            assert_close(with(Some(0.0), ball), with(None, ball), 1e-6, (setup, ball));
+        }
+    }
+}
+
+/// A row of one of the lengths that the kernels treat differently, with ties and rare outcomes.
+fn rows() -> impl Strategy<Value = (Vec<Option<f64>>, Vec<f64>)> {
+    let weight = prop_oneof![4 => 0.01..1.0, 1 => (-12.0..0.0).prop_map(|power: f64| 10f64.powf(power))];
+    let value = prop_oneof![3 => -5.0..5.0, 1 => (-2..3).prop_map(f64::from)];
+    let length = prop_oneof![3 => 1..10usize, 2 => 10..70usize, 1 => 200..400usize];
+    length
+        .prop_flat_map(move |length| prop::collection::vec((weight.clone(), value.clone()), length))
+        .prop_map(|row| {
+            let total: f64 = row.iter().map(|(weight, _)| weight).sum();
+            row.into_iter().map(|(weight, value)| (Some(weight / total), value)).unzip()
+        })
+}
+
+fn radii() -> impl Strategy<Value = f64> {
+    (-7.0..1.0).prop_map(|power: f64| 10f64.powf(power))
+}
+
+proptest! {
+    #![proptest_config(crate::support::seeded(24))]
+
+    #[test]
+    fn back_ends_agree_with_the_reference((row, values) in rows(), radius in radii()) {
+        for ball in BALLS {
+            let expected = worst(Setup::REFERENCE, &row, &values, ball, radius);
+            for setup in Setup::all() {
+                assert_close(worst(setup, &row, &values, ball, radius), expected, tolerance(setup, &values), (setup, ball));
+            }
+        }
+    }
+
+    #[test]
+    fn a_larger_radius_never_helps((row, values) in rows(), radius in radii(), growth in 1.0..3.0) {
+        for (setup, ball) in Setup::all().into_iter().flat_map(|setup| BALLS.map(|ball| (setup, ball))) {
+            let [small, large] = [radius, growth * radius].map(|radius| worst(setup, &row, &values, ball, radius));
+            prop_assert!(large <= small + tolerance(setup, &values), "{setup:?} {ball}: {small} then {large}");
+        }
+    }
+
+    #[test]
+    fn radius_zero_is_the_plain_expectation((row, values) in rows()) {
+        let mean = row.iter().flatten().zip(&values).map(|(probability, value)| probability * value).sum();
+        for (setup, ball) in Setup::all().into_iter().flat_map(|setup| BALLS.map(|ball| (setup, ball))) {
+            assert_close(worst(setup, &row, &values, ball, 0.0), mean, tolerance(setup, &values), (setup, ball));
+        }
+    }
+
+    #[test]
+    fn adding_a_constant_shifts_the_value((row, values) in rows(), radius in radii(), shift in -1e6..1e6) {
+        let shifted: Vec<f64> = values.iter().map(|value| value + shift).collect();
+        for (setup, ball) in Setup::all().into_iter().flat_map(|setup| BALLS.map(|ball| (setup, ball))) {
+            let (before, after) = (worst(setup, &row, &values, ball, radius), worst(setup, &row, &shifted, ball, radius));
+            // Centring means that the offset costs no f32 digits.
+            assert_close(after - shift, before, 2.0 * tolerance(setup, &values) + 1e-9, (setup, ball));
+        }
+    }
+}
+
+#[test]
+fn a_row_of_two_thousand_successors_agrees_with_the_reference() {
+    let weights: Vec<f64> = (1..=2000).map(|state| f64::from(state * 7919 % 101 + 1)).collect();
+    let row: Vec<_> = weights.iter().map(|weight| Some(weight / weights.iter().sum::<f64>())).collect();
+    let values: Vec<f64> = (0..2000).map(|state| f64::from(state * 104_729 % 997) / 100.0).collect();
+    for (ball, radius) in BALLS.into_iter().flat_map(|ball| [1e-3, 0.3, 20.0].map(|radius| (ball, radius))) {
+        let expected = worst(Setup::REFERENCE, &row, &values, ball, radius);
+        for setup in Setup::all() {
+            let found = worst(setup, &row, &values, ball, radius);
+            assert_close(found, expected, tolerance(setup, &values), (setup, ball, radius));
+        }
+    }
+}
