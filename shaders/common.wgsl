@@ -27,3 +27,19 @@ fn check_loops(two: u32) {
         atomicOr(&status[0], LOOP_CUT);
     }
 }
+
+var<workgroup> addends: array<f32, GROUP>;
+
+// The pairwise sum over a workgroup. Every thread must call it.
+fn group_sum(local: u32, value: f32) -> f32 {
+    workgroupBarrier();
+    addends[local] = value;
+    for (var half = GROUP / 2u; half > 0u; half /= 2u) {
+        workgroupBarrier();
+        if local < half {
+            addends[local] += addends[local + half];
+        }
+    }
+    workgroupBarrier();
+    return addends[0];
+}

@@ -14,7 +14,26 @@ macro_rules! wgsl {
         }
     };
 }
-pub(super) use wgsl;
+
+/// Declares a struct of `u32` and `f32` fields once, for Rust and for WGSL, so that the two cannot differ.
+macro_rules! params {
+    ($(#[$doc:meta])* $name:ident { $($field:ident: $type:ident,)* }) => {
+        $(#[$doc])*
+        #[repr(C)]
+        #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+        pub(in crate::gpu) struct $name {
+            $(pub $field: $type,)*
+        }
+
+        impl $name {
+            const WGSL: $crate::gpu::shader::Part = $crate::gpu::shader::Part {
+                name: module_path!(),
+                text: concat!("struct ", stringify!($name { $($field: $type,)* }), "\n"),
+            };
+        }
+    };
+}
+pub(super) use {params, wgsl};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Part {

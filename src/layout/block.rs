@@ -21,7 +21,7 @@ pub(crate) struct Tiling {
 /// `lanes * depth` entries, stored lane by lane within each depth.
 ///
 /// Either each lane is a row, or one *spread* row runs across all lanes. A row that is too short for its slice
-/// repeats its first entry at probability 0.
+/// repeats its last entry at probability 0.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slice {
     pub first_entry: usize,
@@ -157,7 +157,7 @@ impl Arrangement {
                 for level in 0..depth {
                     let entry = entries.get(if spread { level * lanes + lane } else { level });
                     arrangement.entry_source[first_entry + level * lanes + lane] =
-                        entry.map_or((entries[0], true), |&entry| (entry, false));
+                        entry.map_or((entries[entries.len() - 1], true), |&entry| (entry, false));
                 }
             }
         }

@@ -1,0 +1,76 @@
+// The reduction over actions, with one thread for each node of a chunk, and the value from the start.
+
+@binding(auto) var<storage, read> first_row: array<u32>;
+@binding(auto) var<storage, read> q: array<f32>;
+@binding(auto) var<storage, read> tree: array<Cell>;
+@binding(auto) var<storage, read> start: array<f32>;
+// A choice for each node or a probability for each row, as `params.mode` says.
+@binding(auto) var<storage, read_write> rule: array<u32>;
+@binding(auto) var<storage, read_write> values: array<f32>;
+// For each step and plane: the offset of its values, and the part of that which this step took out of them. The host
+// adds up those parts in f64. The sums from `weigh_start` follow the last step.
+@binding(auto) var<storage, read_write> ledger: array<vec2<f32>>;
+
+@compute @workgroup_size(GROUP)
+fn decide(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_index) local: u32,
+) {
+    plane = group.z;
+    let node = group_index(group, groups) * GROUP + local;
+    if node >= params.chunk_nodes {
+        return;
+    }
+    // Keep values small by moving what they share into the offset. A range that holds 0 stays as it is.
+    let left_out = params.discount * ledger[(params.step + 1u) * params.planes + plane].x + blend_centre();
+    let root = tree[cell_at(1u)];
+    let base = min(max(-left_out, root.low), root.high);
+    if node == 0u {
+        ledger[params.step * params.planes + plane] = vec2(left_out + base, base);
+    }
+
+    let first = first_row[node];
+    let actions = first_row[node + 1u] - first;
+    let own_q = plane * params.rows + first;
+    var value = 0.0;
+    if actions == 0u {
+        value = base;
+    } else if params.mode == GIVEN_CHOICES {
+        value = q[own_q + rule[node]];
+    } else if params.mode == GIVEN_PROBABILITIES {
+        for (var action = 0u; action < actions; action++) {
+            value += bitcast<f32>(rule[first + action]) * q[own_q + action];
+        }
+    } else {
+        var choice = 0u;
+        value = q[own_q];
+        for (var action = 1u; action < actions; action++) {
+            choice = select(choice, action, q[own_q + action] > value);
+            value = max(value, q[own_q + action]);
+        }
+        if params.mode == BEST_WITH_CHOICES {
+            rule[params.rule_at + node] = choice;
+        }
+    }
+    values[plane * params.nodes + params.first_node + node] = value - base;
+    check_loops(params.two);
+}
+
+@compute @workgroup_size(GROUP)
+fn weigh_start(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_index) local: u32,
+) {
+    plane = group.z;
+    var total = 0.0;
+    for (var node = group.x * GROUP + local; node < params.nodes; node += groups.x * GROUP) {
+        total += start[node] * values[plane * params.nodes + node];
+    }
+    total = group_sum(local, total);
+    if local == 0u {
+        ledger[(params.horizon + 1u + group.x) * params.planes + plane] = vec2(total, 0.0);
+    }
+    check_loops(params.two);
+}

@@ -1,0 +1,106 @@
+// Kullback-Leibler. The dual solution is the tilt β = 1/η, per unit of the row's range.
+
+// exp of less is no longer a normal float.
+const LOWEST_EXPONENT = -85.0;
+
+fn tilt_factor(own_height: f32, tilt: f32) -> f32 {
+    let exponent = -tilt * own_height;
+    return select(0.0, exp(max(exponent, LOWEST_EXPONENT)), exponent > LOWEST_EXPONENT);
+}
+
+// exp(x) - 1 for x up to 0, given exp(x). WGSL has neither this nor the next.
+fn expm1(x: f32, power: f32) -> f32 {
+    let y = max(x, -0.4);
+    let tail = 1.0 / 24.0 + y * (1.0 / 120.0 + y * (1.0 / 720.0 + y * (1.0 / 5040.0)));
+    return select(power - 1.0, y + y * y * (0.5 + y * (1.0 / 6.0 + y * tail)), x > -0.4);
+}
+
+// log(x) for x up to 1, given x - 1 too.
+fn log_near_one(x: f32, less_one: f32) -> f32 {
+    let ratio = less_one / (less_one + 2.0);
+    let square = ratio * ratio;
+    let series = 2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * (2.0 / 9.0))));
+    return select(log(max(x, 1e-37)), ratio * series, x > 0.65);
+}
+
+fn is_saturated() -> bool {
+    return -log_near_one(moments.z, moments.z - 1.0) <= budget;
+}
+
+fn unless_trivial(worst_height: f32, tilt: f32) -> Solution {
+    if is_nominal() {
+        return Solution(listed.sums.x, 0.0);
+    }
+    if is_saturated() {
+        return Solution(listed.low, HUGE);
+    }
+    return Solution(value_at(worst_height), tilt);
+}
+
+// The logarithm of the tilted law's total, and its mean and variance.
+fn tilted_moments(tilt: f32) -> vec3<f32> {
+    var sums = vec4(0.0);
+    for (var k = 0u; k < entry_count(); k++) {
+        let own = height(k);
+        let power = tilt_factor(own.x, tilt);
+        sums += own.y * vec4(power, expm1(-tilt * own.x, power), power * own.x, power * own.x * own.x);
+    }
+    sums = join_sums(sums);
+    let mean = sums.z / sums.x;
+    return vec3(log_near_one(sums.x, sums.y), mean, max(sums.w / sums.x - mean * mean, ROUNDING * mean * mean));
+}
+
+// Hoeffding's lemma gives the lower end. At the upper end the duality gap is mere rounding.
+fn tilt_ends() -> vec2<f32> {
+    let radius = clamp(budget, EPSILON * EPSILON, 100.0);
+    let low = sqrt(8.0 * radius);
+    return vec2(low, max(max(2.0 * radius / ROUNDING, low), 1.0));
+}
+
+// Newton's method on the square root of the divergence, which is nearly linear in the tilt, inside a bracket.
+fn solve_exactly(guess: f32) -> Solution {
+    var ends = tilt_ends();
+    let spread = max(max(moments.y - moments.x * moments.x, ROUNDING * moments.y), TINY);
+    let cold = sqrt(2.0 * min(budget, 100.0) / spread);
+    var tilt = clamp(select(cold, guess, guess > 0.0 && guess < ends.y), ends.x, ends.y);
+    var worst = 0.0;
+    var done = is_nominal() || is_saturated();
+    for (var turn = 0u; turn < 80u && !done; turn++) {
+        let tilted = tilted_moments(tilt);
+        let divergence = -tilt * tilted.y - tilted.x;
+        let excess = divergence - budget;
+        let per_curvature = 1.0 / max(tilt * tilt * tilted.z, 1e-25);
+        let relative_step = excess * per_curvature;
+        // Close to the top of the dual, its parabola gives the rest with an error of third order.
+        let close = abs(relative_step) * (1.0 - tilted.x) <= 0.015;
+        worst = (select(0.0, 0.5 * excess * relative_step, close) - tilted.x - budget) / tilt;
+
+        ends = select(vec2(tilt, ends.y), vec2(ends.x, tilt), excess > 0.0);
+        let root = sqrt(max(divergence, 0.0));
+        let newton = tilt * (1.0 + 2.0 * (sqrt(budget) - root) * root * per_curvature);
+        let inside = ends.x < newton && newton < ends.y;
+        let within_rounding = excess <= ROUNDING * tilt * tilted.y && -excess <= ROUNDING * tilt;
+        done = close || within_rounding || ends.y - ends.x <= ROUNDING * ends.y;
+        if done {
+            tilt = select(tilt, newton, close && inside);
+        } else {
+            tilt = select(sqrt(ends.x * ends.y), newton, inside && (turn < 8u || turn % 2u == 1u));
+        }
+    }
+    return unless_trivial(worst, tilt);
+}
+
+// The grid is over log β.
+fn grid_ends() -> vec2<f32> {
+    return log(tilt_ends());
+}
+
+fn probe(log_tilt: f32) -> Probe {
+    let tilt = exp(log_tilt);
+    let tilted = tilted_moments(tilt);
+    return Probe((-tilted.x - min(budget, 100.0)) / tilt, -tilt * tilted.y - tilted.x < budget);
+}
+
+fn settle_grid(log_tilt: f32, best: f32) -> Solution {
+    return unless_trivial(best, exp(log_tilt));
+}

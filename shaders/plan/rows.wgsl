@@ -1,0 +1,172 @@
+// How threads are mapped onto rows. A slice holds 64 rows side by side, or one long row spread across 64 columns, so
+// neighbouring threads always read neighbouring entries.
+//
+//   SPREAD  CAPACITY  mapping
+//   false   8 or 32   a thread for each row, which gathers its values once and holds them in registers
+//   false   0         a thread for each row, which gathers again on every pass
+//   true    0         a workgroup for each row
+//
+// The grid solver gives each row POINTS times as many threads, or splits its workgroup POINTS ways. The threads that
+// share a row's entries are a team. A ball's file sees only `entry_count`, `entry` and `join`.
+
+// The first entry and the depth of each slice.
+@binding(auto) var<storage, read> slices: array<vec2<u32>>;
+// By field, then slot: the row, the node, the budget, and then the payoffs of `params.slot_signals`.
+@binding(auto) var<storage, read> slots: array<u32>;
+// The next node, and the bits of its probability. A short row is padded with its last entry at probability 0.
+@binding(auto) var<storage, read> entries: array<vec2<u32>>;
+@binding(auto) var<storage, read> entry_payoffs: array<f32>;
+@binding(auto) var<storage, read> arrival: array<f32>;
+@binding(auto) var<storage, read> tree: array<Cell>;
+@binding(auto) var<storage, read_write> duals: array<f32>;
+
+const EMPTY_SLOT = 0xffffffffu;
+const TEAM: u32 = select(1u, GROUP / POINTS, SPREAD);
+const STRIDE: u32 = select(GROUP, TEAM, SPREAD);
+
+var<private> thread: u32;
+var<private> slot: u32;
+var<private> slice: vec2<u32>;
+var<private> first_entry: u32;
+var<private> budget: f32;
+var<private> held: array<vec2<f32>, max(CAPACITY, 1)>;
+
+// Returns false, for the whole workgroup, if it has no rows.
+fn find_row(group: vec3<u32>, groups: vec3<u32>, local: u32) -> bool {
+    plane = group.z;
+    thread = local;
+    var index = group_index(group, groups);
+    var first_column = 0u;
+    var column = 0u;
+    if !SPREAD {
+        first_column = index % POINTS * (GROUP / POINTS);
+        column = first_column + local / POINTS;
+        index /= POINTS;
+    }
+    index += params.first_slice;
+    if index >= params.end_slice || slots[index * GROUP + first_column] == EMPTY_SLOT {
+        return false;
+    }
+    slot = index * GROUP + column;
+    slice = slices[index];
+    first_entry = slice.x + column + local % TEAM;
+    budget = params.budget;
+    if params.budget < 0.0 {
+        budget = bitcast<f32>(slots[2u * params.slots + slot]);
+    }
+    return true;
+}
+
+// The blend's payoffs for the row as a whole, counting only the signals in `wanted`.
+fn row_payoff(wanted: u32) -> f32 {
+    var total = 0.0;
+    for (var left = wanted; left != 0u; left &= left - 1u) {
+        let signal = firstTrailingBit(left);
+        let field = 3u + rank_among(params.slot_signals, signal);
+        total += blend_factor(signal) * bitcast<f32>(slots[field * params.slots + slot]);
+    }
+    return total;
+}
+
+fn entry_at(k: u32) -> u32 {
+    return first_entry + k * STRIDE;
+}
+
+fn next_node(k: u32) -> u32 {
+    return entries[entry_at(k)].x;
+}
+
+fn gather(k: u32) -> vec2<f32> {
+    let listed = entries[entry_at(k)];
+    var value = arrival[plane * params.nodes + listed.x];
+    if PAYS_BY_ENTRY {
+        for (var left = params.entry_signals; left != 0u; left &= left - 1u) {
+            let signal = firstTrailingBit(left);
+            let stored = rank_among(params.entry_signals, signal) * params.entries + entry_at(k);
+            value += blend_factor(signal) * entry_payoffs[stored];
+        }
+    }
+    return vec2(value, bitcast<f32>(listed.y));
+}
+
+fn stored_count() -> u32 {
+    return slice.y * (GROUP / STRIDE);
+}
+
+fn hold_entries() {
+    for (var k = 0u; k < CAPACITY; k++) {
+        if k < slice.y {
+            held[k] = gather(k);
+        } else {
+            held[k] = vec2(held[0].x, 0.0);
+        }
+    }
+}
+
+// A constant where entries are held, so that loops unroll and `held` stays in registers.
+fn entry_count() -> u32 {
+    if CAPACITY > 0 {
+        return CAPACITY;
+    }
+    return stored_count();
+}
+
+// The value and the probability of this thread's entry `k`.
+fn entry(k: u32) -> vec2<f32> {
+    if CAPACITY > 0 {
+        return held[k];
+    }
+    return gather(k);
+}
+
+struct Tally {
+    sums: vec4<f32>,
+    low: f32,
+    high: f32,
+}
+
+var<workgroup> tallies: array<Tally, select(1u, GROUP, SPREAD)>;
+
+// Combines the tallies of a team. The whole workgroup must call it.
+fn join(own: Tally) -> Tally {
+    if !SPREAD {
+        return own;
+    }
+    workgroupBarrier();
+    tallies[thread] = own;
+    for (var half = TEAM / 2u; half > 0u; half /= 2u) {
+        workgroupBarrier();
+        if thread % TEAM < half {
+            let a = tallies[thread];
+            let b = tallies[thread + half];
+            tallies[thread] = Tally(a.sums + b.sums, min(a.low, b.low), max(a.high, b.high));
+        }
+    }
+    workgroupBarrier();
+    return tallies[thread - thread % TEAM];
+}
+
+fn join_sums(sums: vec4<f32>) -> vec4<f32> {
+    return join(Tally(sums, 0.0, 0.0)).sums;
+}
+
+// The nominal mean in `sums.x`, and the lowest and highest value.
+fn survey() -> Tally {
+    var seen = Tally(vec4(0.0), HUGE, -HUGE);
+    for (var k = 0u; k < entry_count(); k++) {
+        let own = entry(k);
+        seen = Tally(seen.sums + vec4(own.x * own.y, 0.0, 0.0, 0.0), min(seen.low, own.x), max(seen.high, own.x));
+    }
+    return join(seen);
+}
+
+struct Solution {
+    value: f32,
+    dual: f32,
+}
+
+// The dual objective at one point, and whether its maximum lies further on.
+struct Probe {
+    value: f32,
+    rising: bool,
+}

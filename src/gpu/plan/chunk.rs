@@ -1,0 +1,127 @@
+//! A model on the device: each layer cut into chunks that fit one binding and one launch.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::programs::Params;
+use crate::Result;
+use crate::gpu::stream::GROUP;
+use crate::gpu::{Buffer, Device};
+use crate::layout::{Block, EMPTY_SLOT, Layout, Slice, Tiling};
+use crate::model::Layer;
+
+/// A thread takes a row up to this length, and a workgroup a longer one.
+const LONGEST_SHARED_ROW: usize = 128;
+/// This bounds the work of one launch, and still fills the largest GPU.
+const MAX_CHUNK_ENTRIES: usize = 1 << 24;
+/// Chunks are laid out in parallel, but each takes several times its size while that lasts.
+const CHUNKS_AT_ONCE: usize = 4;
+
+pub(super) struct Chunk {
+    pub nodes: Range<usize>,
+    pub rows: Range<usize>,
+    /// The first slice of each run that one launch could take, with the indices of the run.
+    slices: Vec<(Slice, Range<usize>)>,
+    pub slot_count: usize,
+    pub entry_count: usize,
+    budget: f32,
+    pub first_row: Buffer,
+    tables: [Buffer; 4],
+    /// For passes that keep no record. What is left in it serves as guesses for the step before.
+    pub duals: Buffer,
+}
+
+pub(super) struct Uploaded {
+    pub chunks: Vec<Chunk>,
+    /// For each node, 1 if an episode that enters it goes on.
+    pub live: Buffer,
+}
+
+impl Uploaded {
+    pub fn new(device: &Device, layout: &Layout, layer: &Layer, chunk_bytes: usize) -> Result<Self> {
+        // No table takes more than this for an entry, and padding adds at most half.
+        let entry_bytes = 6 * (3 + layout.problem.signals().len());
+        let block_entries = (chunk_bytes / entry_bytes).min(MAX_CHUNK_ENTRIES);
+        let tiling = Tiling { lanes: GROUP, longest_shared: LONGEST_SHARED_ROW, block_entries };
+        let mut chunks = Vec::new();
+        for cuts in tiling.cut(layer).chunks(CHUNKS_AT_ONCE) {
+            let lay_out = |nodes: &Range<usize>| Block::new(layout, layer, nodes.clone(), &tiling);
+            for block in cuts.par_iter().map(lay_out).collect::<Vec<_>>() {
+                chunks.push(Chunk::new(device, layout, layer, block)?);
+            }
+        }
+        let live: Vec<u32> = layout.live_nodes(layer).into_iter().map(u32::from).collect();
+        Ok(Self { chunks, live: device.upload("the live states", &live)? })
+    }
+}
+
+impl Chunk {
+    fn new(device: &Device, layout: &Layout, layer: &Layer, block: Block<f32>) -> Result<Self> {
+        let Block { nodes, rows, slices, slot_row, budget, next, probability, payoffs } = block;
+        let slot_count = slot_row.len();
+        let first_row: Vec<u32> =
+            layer.first_row[nodes.start..=nodes.end].iter().map(|first| first - rows.start as u32).collect();
+        let row_node: Vec<u32> =
+            nodes.clone().flat_map(|node| layer.rows(node).map(move |_| node as u32)).collect();
+        let slot_node =
+            slot_row.iter().map(|&row| if row == EMPTY_SLOT { 0 } else { row_node[row as usize] });
+        let mut slots: Vec<u32> = slot_row.iter().copied().chain(slot_node).collect();
+        slots.extend(bytemuck::cast_slice::<f32, u32>(&budget));
+        slots.resize(3 * slot_count, 0);
+        for paid in payoffs.iter().flat_map(|payoffs| [&payoffs.by_slot, &payoffs.unlisted]) {
+            slots.extend(bytemuck::cast_slice::<f32, u32>(paid));
+        }
+        let entries: Vec<[u32; 2]> =
+            next.iter().zip(&probability).map(|(&node, probability)| [node, probability.to_bits()]).collect();
+        let entry_payoffs: Vec<f32> = payoffs.iter().flat_map(|payoffs| &payoffs.by_entry).copied().collect();
+        let extents: Vec<[u32; 2]> =
+            slices.iter().map(|slice| [slice.first_entry as u32, slice.depth as u32]).collect();
+
+        let mut end = 0;
+        let runs =
+            slices.chunk_by(|a, b| a.spread == b.spread && (a.spread || a.depth == b.depth)).map(|run| {
+                end += run.len();
+                (run[0], end - run.len()..end)
+            });
+        Ok(Self {
+            nodes,
+            rows,
+            slices: runs.collect(),
+            slot_count,
+            entry_count: entries.len(),
+            budget: if budget.is_empty() { layout.budget(layout.problem.radius()) } else { -1.0 },
+            first_row: device.upload("the rows of the states", &first_row)?,
+            tables: [
+                device.upload("the slices", &extents)?,
+                device.upload("the rows", &slots)?,
+                device.upload("one state's transitions", &entries)?,
+                device.upload("one state's payoffs", &entry_payoffs)?,
+            ],
+            duals: device.zeros("the dual solutions", slot_count * layout.problem.signals().len())?,
+        })
+    }
+
+    pub fn params(&self, common: Params) -> Params {
+        Params {
+            first_node: self.nodes.start as u32,
+            chunk_nodes: self.nodes.len() as u32,
+            rows: self.rows.len() as u32,
+            slots: self.slot_count as u32,
+            entries: self.entry_count as u32,
+            budget: self.budget,
+            ..common
+        }
+    }
+
+    pub fn buffers(&self) -> [(&str, &Buffer); 4] {
+        let [slices, slots, entries, entry_payoffs] = &self.tables;
+        [("slices", slices), ("slots", slots), ("entries", entries), ("entry_payoffs", entry_payoffs)]
+    }
+
+    /// The runs of slices that share a class. Rows are sorted by length, so each class has one run.
+    pub fn runs<C: PartialEq>(&self, class: impl Fn(&Slice) -> C) -> Vec<(C, Range<usize>)> {
+        let runs = self.slices.chunk_by(|a, b| class(&a.0) == class(&b.0));
+        runs.map(|run| (class(&run[0].0), run[0].1.start..run[run.len() - 1].1.end)).collect()
+    }
+}

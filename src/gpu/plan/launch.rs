@@ -1,0 +1,80 @@
+//! Launches the planning shaders, each compiled when a problem first needs it.
+
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Resident;
+use super::chunk::Chunk;
+use super::programs::{Mapping, Params, Task, Variant};
+use crate::Result;
+use crate::gpu::shader::Program;
+use crate::gpu::stream::{Dispatch, GROUP, Stream};
+use crate::gpu::{Buffer, Device};
+
+/// Roughly the simple operations that a dual solve takes for each entry, or any other launch for each thread.
+const WORK_PER_ITEM: f64 = 30.0;
+
+pub(super) struct Launcher {
+    pub stream: Stream,
+    pub variant: Variant,
+    programs: FxHashMap<Task, Arc<Program>>,
+}
+
+impl Launcher {
+    pub fn new(device: &Arc<Device>, variant: Variant) -> Result<Self> {
+        Ok(Self { stream: Stream::new(device)?, variant, programs: FxHashMap::default() })
+    }
+
+    /// One thread for each item, on each of `params.planes` planes.
+    pub fn over_items(
+        &mut self,
+        task: Task,
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+        items: usize,
+    ) -> Result<()> {
+        self.launch(task, params, buffers, items.div_ceil(GROUP), items)
+    }
+
+    /// Runs a task of the row shader over some slices of a chunk.
+    pub fn over_slices(
+        &mut self,
+        task: Task,
+        (resident, chunk): (&Resident, &Chunk),
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+        slices: Range<usize>,
+    ) -> Result<()> {
+        let hulls = resident.hulls.as_ref().map_or(&resident.unused, |hulls| &hulls.corners);
+        let shared = [("blends", &resident.blends), ("tree", &resident.tree), ("hulls", hulls)];
+        let buffers = [buffers, &chunk.buffers(), &shared].concat();
+        let params = Params { first_slice: slices.start as u32, end_slice: slices.end as u32, ..params };
+        let (groups_each, passes) = match task {
+            Task::BackUp(Mapping::Spread) => (1, self.variant.points()),
+            Task::BackUp(_) => (self.variant.points(), self.variant.points()),
+            _ => (1, 1),
+        };
+        let entries = chunk.entry_count * slices.len() * GROUP / chunk.slot_count;
+        self.launch(task, params, &buffers, slices.len() * groups_each, entries * passes)
+    }
+
+    pub fn launch(
+        &mut self,
+        task: Task,
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+        groups: usize,
+        items: usize,
+    ) -> Result<()> {
+        let program = match self.programs.entry(task) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(task.compile(&self.stream.device, &self.variant)?),
+        };
+        let layers = params.planes as usize;
+        let work = WORK_PER_ITEM * (items * layers) as f64;
+        self.stream.dispatch(Dispatch { program, params, buffers, groups, layers, work })
+    }
+}

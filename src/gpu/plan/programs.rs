@@ -1,0 +1,218 @@
+//! Puts the planning shaders together for one problem, and declares what the host and they must agree on.
+
+use std::sync::Arc;
+
+use crate::Result;
+use crate::backend::UNREACHED;
+use crate::gpu::Device;
+use crate::gpu::shader::{Part, Program, Shader, params, wgsl};
+use crate::layout::{Kernel, LEAF_SITES, MIN_COST, Slice};
+
+params! {
+    /// Each launch fills in what its shader reads.
+    Params {
+        // Always 2, for `check_loops`.
+        two: u32,
+        mode: u32,
+        step: u32,
+        horizon: u32,
+        discount: f32,
+        nodes: u32,
+        signals: u32,
+        planes: u32,
+        // A bit for each signal that has payoffs in the table of that name.
+        arrival_signals: u32,
+        slot_signals: u32,
+        entry_signals: u32,
+        // The tree.
+        leaves: u32,
+        level_cells: u32,
+        // The chunk. A negative budget means that each slot has its own.
+        first_node: u32,
+        chunk_nodes: u32,
+        rows: u32,
+        slots: u32,
+        entries: u32,
+        budget: f32,
+        first_slice: u32,
+        end_slice: u32,
+        rule_at: u32,
+        // Wasserstein.
+        hull_depth: u32,
+        first_corner: u32,
+        end_corner: u32,
+        order: f32,
+        distance_scale: f32,
+        longest_distance: f32,
+        // The oracle.
+        inertia: f32,
+        least: f32,
+    }
+}
+
+/// The values of [`Params::mode`]. At 0 a shader does the least: it keeps old values, or only finds the best.
+pub(super) const FRESH_VALUES: u32 = 1;
+pub(super) const BEST_WITH_CHOICES: u32 = 1;
+pub(super) const GIVEN_CHOICES: u32 = 2;
+pub(super) const GIVEN_PROBABILITIES: u32 = 3;
+pub(super) const APPLY: u32 = 1;
+
+/// The status flag of a row that needed more corners than the hulls hold.
+pub(super) const SHALLOW_HULLS: u32 = 2;
+const GRID_POINTS: usize = 16;
+
+/// How threads are laid over a slice; `rows.wgsl` has the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Mapping {
+    Registers(usize),
+    Streamed,
+    Spread,
+}
+
+/// Everything that the shaders of a problem are specialised on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Variant {
+    pub kernel: Kernel,
+    pub grid: bool,
+    pub pays_by_entry: bool,
+    pub signals: usize,
+    /// 0 unless the states have coordinates.
+    pub dimensions: usize,
+}
+
+fn shader(parts: impl IntoIterator<Item = Part>) -> Shader {
+    Shader::new([Params::WGSL, wgsl!("plan/blend.wgsl")].into_iter().chain(parts))
+        .constant("LEAF_SITES", LEAF_SITES)
+}
+
+impl Variant {
+    pub fn backup_mapping(&self, slice: &Slice) -> Mapping {
+        match slice.depth {
+            // Wasserstein reads hulls rather than values, and a plain mean reads each value once.
+            _ if slice.spread || matches!(self.kernel, Kernel::Wasserstein | Kernel::Nominal) => {
+                Self::flow_mapping(slice)
+            }
+            ..=8 => Mapping::Registers(8),
+            9..=32 => Mapping::Registers(32),
+            _ => Mapping::Streamed,
+        }
+    }
+
+    pub fn flow_mapping(slice: &Slice) -> Mapping {
+        if slice.spread { Mapping::Spread } else { Mapping::Streamed }
+    }
+
+    /// The threads that work on one row's dual at different points.
+    pub fn points(&self) -> usize {
+        if self.grid && self.kernel != Kernel::Nominal { GRID_POINTS } else { 1 }
+    }
+
+    pub fn arrive(&self) -> Shader {
+        shader([wgsl!("plan/arrive.wgsl")])
+            .constant("SPATIAL", self.dimensions > 0)
+            .constant("FRESH_VALUES", FRESH_VALUES)
+    }
+
+    pub fn hulls(&self) -> Shader {
+        shader([wgsl!("plan/hulls.wgsl")])
+            .constant("DIMENSIONS", self.dimensions)
+            .constant("MIN_COST", MIN_COST)
+    }
+
+    pub fn decide() -> Shader {
+        shader([wgsl!("plan/decide.wgsl")])
+            .constant("BEST_WITH_CHOICES", BEST_WITH_CHOICES)
+            .constant("GIVEN_CHOICES", GIVEN_CHOICES)
+            .constant("GIVEN_PROBABILITIES", GIVEN_PROBABILITIES)
+    }
+
+    pub fn occupy() -> Shader {
+        shader([wgsl!("plan/occupy.wgsl")])
+    }
+
+    pub fn policy(&self) -> Shader {
+        shader([wgsl!("plan/policy.wgsl")])
+            .constant("SIGNALS", self.signals)
+            .constant("UNREACHED", UNREACHED)
+            .constant("APPLY", APPLY)
+    }
+
+    /// Has the entry points `back_up` and, without the grid, `flow`.
+    pub fn rows(&self, mapping: Mapping) -> Shader {
+        let ball = match self.kernel {
+            Kernel::Nominal => vec![wgsl!("plan/nominal.wgsl")],
+            Kernel::TvListed | Kernel::TvAnywhere => vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/tv.wgsl")],
+            Kernel::Wasserstein => vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/wasserstein.wgsl")],
+            Kernel::ChiSquared => vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/chi_squared.wgsl")],
+            Kernel::Kl => vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/kl.wgsl")],
+        };
+        let solver = if self.points() > 1 { wgsl!("plan/grid.wgsl") } else { wgsl!("plan/exact.wgsl") };
+        let passes = [wgsl!("plan/rows.wgsl"), wgsl!("plan/backup.wgsl"), wgsl!("plan/flow.wgsl"), solver];
+        shader(passes.into_iter().chain(ball))
+            .constant("SPREAD", mapping == Mapping::Spread)
+            .constant("CAPACITY", if let Mapping::Registers(capacity) = mapping { capacity } else { 0 })
+            .constant("POINTS", self.points())
+            .constant("ANYWHERE", self.kernel == Kernel::TvAnywhere)
+            .constant("PAYS_BY_ENTRY", self.pays_by_entry)
+            .constant("SHALLOW_HULLS", SHALLOW_HULLS)
+    }
+}
+
+/// An entry point of one of the shaders above.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Task {
+    PlantLeaves,
+    ClimbFurther,
+    ExtendHulls,
+    BackUp(Mapping),
+    Decide,
+    WeighStart,
+    Occupy,
+    Flow(Mapping),
+    TakeStep,
+    Prune,
+}
+
+impl Task {
+    pub fn compile(self, device: &Device, variant: &Variant) -> Result<Arc<Program>> {
+        let (shader, entry) = self.source(variant);
+        device.program(&shader, entry)
+    }
+
+    fn source(self, variant: &Variant) -> (Shader, &'static str) {
+        match self {
+            Self::PlantLeaves => (variant.arrive(), "plant_leaves"),
+            Self::ClimbFurther => (variant.arrive(), "climb_further"),
+            Self::ExtendHulls => (variant.hulls(), "extend_hulls"),
+            Self::BackUp(mapping) => (variant.rows(mapping), "back_up"),
+            Self::Decide => (Variant::decide(), "decide"),
+            Self::WeighStart => (Variant::decide(), "weigh_start"),
+            Self::Occupy => (Variant::occupy(), "occupy"),
+            Self::Flow(mapping) => (Variant { grid: false, ..*variant }.rows(mapping), "flow"),
+            Self::TakeStep => (variant.policy(), "take_step"),
+            Self::Prune => (variant.policy(), "prune"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shader_is_valid_without_a_gpu() {
+        use Kernel::{ChiSquared, Kl, Nominal, TvAnywhere, TvListed, Wasserstein};
+        use Task::{BackUp, Decide, ExtendHulls, Occupy, PlantLeaves, TakeStep};
+        let rows = [Mapping::Registers(8), Mapping::Streamed, Mapping::Spread].map(BackUp);
+        for kernel in [Nominal, TvListed, TvAnywhere, ChiSquared, Kl, Wasserstein] {
+            for (grid, pays_by_entry) in [(false, true), (true, false)] {
+                let variant = Variant { kernel, grid, pays_by_entry, signals: 3, dimensions: 2 };
+                for task in rows.into_iter().chain([PlantLeaves, ExtendHulls, Decide, Occupy, TakeStep]) {
+                    let (shader, entry) = task.source(&variant);
+                    let (module, _) = shader.validate().unwrap_or_else(|error| panic!("{error}"));
+                    assert!(module.entry_points.iter().any(|point| point.name == entry));
+                }
+            }
+        }
+    }
+}
