@@ -8,20 +8,18 @@ use crate::progress::Monitor;
 
 /// Transitions swept, over all signals and passes, that a search may take if it can do with fewer iterations.
 /// Counting work and not time makes the answer the same on every machine.
-const BUDGET: f64 = 3e9;
+const BUDGET: f64 = 2.5e9;
 const FEWEST_ITERATIONS: usize = 100;
-const MOST_ITERATIONS: usize = 1500;
+const MOST_ITERATIONS: usize = 1800;
+const MOST_RUNS: usize = 6;
+/// As a multiple of the calibrated rate. It was the best single one on both Garnets and ICU-Sepsis.
+const FIRST_RATE: f64 = 3.0;
 /// The factor between neighbouring rates.
 const RUNG: f64 = 3.0;
 
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}
-
 /// The iterations to spend on a problem where one backward pass of all signals sweeps `work` transitions.
 pub(super) fn iterations(work: f64) -> usize {
-    ((knob("BUDGET", BUDGET) / (2.0 * work)) as usize)
-        .clamp(FEWEST_ITERATIONS, knob("MOST", MOST_ITERATIONS as f64) as usize)
+    ((BUDGET / (2.0 * work)) as usize).clamp(FEWEST_ITERATIONS, MOST_ITERATIONS)
 }
 
 /// Leaves `search` holding the best policy found, and returns the means to repair it.
@@ -36,25 +34,24 @@ pub(crate) fn run_oracle<'a>(
     monitor.begin("searching", total * 2 * goal.spans.len() * horizon);
     let ascent = Ascent::calibrate(search, goal, horizon, monitor)?;
     let mut trials = Trials { ascent: &ascent, goal, monitor, best: None };
-    let runs = (total / FEWEST_ITERATIONS).min(knob("RUNS", 5.0) as usize);
-    let base = knob("RATE", 1.0);
-    // Rates go up while that helps, and then down from the first.
-    let (mut lowest, mut highest, mut winner) = (0, -1, -1);
+    let runs = (total / FEWEST_ITERATIONS).min(MOST_RUNS);
+    let (mut tried, mut winner) = (Vec::new(), 0.0);
     for _ in (0..runs).take_while(|&run| run == 0 || !monitor.should_stop()) {
-        let rung = if winner == highest {
-            highest += 1;
-            highest
-        } else {
-            lowest -= 1;
-            lowest
-        };
+        let rung = next_rung(&tried, winner);
+        tried.push(rung);
         search.restart()?;
-        if trials.run(search, Run { rate: base * RUNG.powi(rung), iterations: total / runs })? {
+        if trials.run(search, Run { rate: FIRST_RATE * RUNG.powf(rung), iterations: total / runs })? {
             winner = rung;
         }
     }
     search.restore()?;
     Ok(ascent)
+}
+
+/// Rates move outwards while the best is at an end, and then fill in around it.
+fn next_rung(tried: &[f64], winner: f64) -> f64 {
+    let around = [0.0, 1.0, -1.0, -0.5, 0.5, -1.5, 1.5].map(|offset| winner + offset);
+    around.into_iter().find(|rung| !tried.contains(rung)).unwrap_or(winner)
 }
 
 struct Trials<'a> {
@@ -69,10 +66,7 @@ impl Trials<'_> {
     fn run(&mut self, search: &mut dyn Search, run: Run) -> Result<bool> {
         let climbed = self.ascent.climb(search, run)?;
         let improved = self.consider(search, &climbed)?;
-        let repaired = self.ascent.repair(search, climbed.clone(), &vec![0.0; self.goal.floors.len()])?;
-        if knob("TRACE", 0.0) > 0.0 {
-            eprintln!("{run:?} {climbed:?} -> {repaired:?}");
-        }
+        let repaired = self.ascent.repair(search, climbed, &vec![0.0; self.goal.floors.len()])?;
         Ok(self.consider(search, &repaired)? || improved)
     }
 
