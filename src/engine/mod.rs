@@ -1,6 +1,8 @@
 //! The one place that chooses a back end and opens it.
 
 mod choice;
+#[cfg(test)]
+mod parity;
 
 pub use choice::{BackendKind, Dual};
 pub(crate) use choice::{Place, Settings, Site, Work};

@@ -2,4 +2,11 @@
 
 mod support;
 
+mod bad_input;
+mod command;
+mod manual;
 mod operators;
+mod planning;
+mod random_problem;
+mod semantics;
+mod stress;
