@@ -25,6 +25,7 @@
 //! ```
 
 mod backend;
+mod bench;
 #[doc(hidden)]
 pub mod cli;
 mod cpu;
@@ -33,6 +34,7 @@ mod error;
 mod gpu;
 pub mod io;
 mod layout;
+mod learn;
 mod model;
 mod plan;
 pub mod problems;
@@ -44,6 +46,9 @@ mod solver;
 pub use engine::{BackendKind, Dual};
 pub use error::{Error, Result};
 pub use gpu::{Adapter, adapters};
+pub use learn::{
+    Draw, Learner, Magnitude, Query, Random, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
+};
 pub use model::{
     ArrayModel, Ball, Choice, Constraint, Coordinates, Label, Labels, Model, ModelBuilder, ModelOptions,
     PayoffKind, Policy, PolicyBuilder, Problem, ProblemBuilder, Reach, Sense, Start, Transition,

@@ -1,5 +1,6 @@
 //! How long work reports where it is, and learns that it should stop.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -16,10 +17,19 @@ pub trait Progress: Send + Sync {
     /// A short remark on the state of the work, such as the best value so far.
     fn remark(&self, _text: &str) {}
 
+    /// Something to know before costly work starts. By default it goes to standard error.
+    fn announce(&self, text: &str) {
+        announce(text);
+    }
+
     /// Whether to cut the search short and return the best answer so far.
     fn should_stop(&self) -> bool {
         false
     }
+}
+
+fn announce(text: &str) {
+    _ = writeln!(std::io::stderr(), "{text}");
 }
 
 /// The crate's handle on an optional [`Progress`].
@@ -51,6 +61,10 @@ impl Monitor {
 
     pub fn remark(&self, text: impl Fn() -> String) {
         self.watcher.iter().for_each(|watcher| watcher.remark(&text()));
+    }
+
+    pub fn announce(&self, text: &str) {
+        self.watcher.as_ref().map_or_else(|| announce(text), |watcher| watcher.announce(text));
     }
 
     pub fn should_stop(&self) -> bool {

@@ -4,6 +4,8 @@
 //! boundary in an iteration. Signal 0 is the reward and signal `k + 1` belongs to constraint `k`. Every value is
 //! a worst case from the start distribution, in the user's units but signed so that more is better.
 
+use std::time::Duration;
+
 use crate::Result;
 use crate::model::Policy;
 
@@ -71,4 +73,9 @@ pub(crate) trait Backend: Search {
 
     /// Reads the held policy, normalised in f64.
     fn held_policy(&mut self) -> Result<Policy>;
+
+    /// The time of [`Self::optimum`] by a device's own clock, where there is one.
+    fn time_on_device(&mut self, _weights: &[f64]) -> Result<Option<Duration>> {
+        Ok(None)
+    }
 }

@@ -1,12 +1,15 @@
 //! The command line. It is public only so that the binary can call it; the stable interface is its flags.
 
+mod bench;
 mod common;
 mod devices;
 mod evaluate;
 mod generate;
+mod learn;
 mod output;
 mod problem;
 mod progress;
+mod samples;
 mod solve;
 mod summary;
 
@@ -35,11 +38,17 @@ enum Command {
     Solve(solve::Args),
     /// Give the worst-case values of a saved policy
     Evaluate(evaluate::Args),
+    /// Learn a policy from draws of a model, and judge it on that model
+    Learn(learn::Args),
+    /// Give the number of samples that the theorems ask for
+    Samples(samples::Args),
     /// Write a benchmark model
     #[command(subcommand)]
     Generate(generate::Kind),
     /// List the GPUs that rcmdp can use
     Devices,
+    /// Time solves of large random models
+    Bench(bench::Args),
 }
 
 /// Why a command did not finish.
@@ -70,7 +79,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let outcome = common.on_threads(|| match command {
         Command::Solve(args) => solve::run(&args, &common),
         Command::Evaluate(args) => evaluate::run(&args, &common),
+        Command::Learn(args) => learn::run(&args, &common),
+        Command::Samples(args) => samples::run(&args, &common),
         Command::Generate(kind) => generate::run(&kind, &common),
+        Command::Bench(args) => bench::run(&args, &common),
         Command::Devices => devices::run(&common),
     });
     let (message, code) = match outcome {

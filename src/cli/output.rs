@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
@@ -44,4 +44,23 @@ pub(super) fn check_destination<'a>(path: &Path, inputs: impl IntoIterator<Item 
     let is_input = target.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == target);
     require!(!is_input, "{} is an input, so it will not be overwritten; choose another name", path.display());
     io::check_writable(path)
+}
+
+/// [`check_destination`] for each result that was asked for. No two may go to the same file.
+pub(super) fn check_destinations<'a, 'b>(
+    paths: impl IntoIterator<Item = &'a Option<PathBuf>>,
+    inputs: impl IntoIterator<Item = &'b Path>,
+) -> Result<()> {
+    let (inputs, mut taken) = (Vec::from_iter(inputs), Vec::new());
+    for path in paths.into_iter().flatten() {
+        check_destination(path, inputs.iter().copied())?;
+        let place = std::path::absolute(path).map_err(|cause| Error::io(path, cause))?;
+        require!(
+            !taken.contains(&place),
+            "{} is named for two results; give each its own file",
+            path.display()
+        );
+        taken.push(place);
+    }
+    Ok(())
 }

@@ -8,12 +8,25 @@ use crate::error::invalid;
 use crate::model::{Ball, Constraint, Label, Model, ModelOptions, PayoffKind, Problem, Reach, Start};
 use crate::{Result, io};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum Set {
     Tv,
     Chi2,
     Kl,
     Wasserstein,
+}
+
+impl Set {
+    /// With the default reach and order.
+    pub fn ball(self) -> Ball {
+        match self {
+            Self::Tv => Ball::Tv(Reach::Anywhere),
+            Self::Chi2 => Ball::ChiSquared,
+            Self::Kl => Ball::Kl,
+            Self::Wasserstein => Ball::Wasserstein(1.0),
+        }
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -29,7 +42,7 @@ pub(super) struct ProblemArgs {
     #[arg(help_heading = "Arguments")]
     pub model: PathBuf,
     /// The number of steps
-    #[arg(long, value_name = "H")]
+    #[arg(long, value_name = "H", value_parser = count::<usize>)]
     horizon: usize,
     /// A state, or a CSV file with state and probability [default: uniform over non-terminal states]
     #[arg(long, value_name = "STATE|FILE")]
@@ -46,6 +59,9 @@ pub(super) struct ProblemArgs {
     /// The radius of the ball, for rows that have none of their own
     #[arg(long, value_name = "R", default_value_t = 0.0)]
     radius: f64,
+    /// Set each row's TV radius from its counts, to cover the true model with this probability
+    #[arg(long, value_name = "P", conflicts_with = "radius")]
+    confidence: Option<f64>,
     /// Where a TV adversary may send probability [default: anywhere]
     #[arg(long, value_enum, ignore_case = true)]
     reach: Option<ReachName>,
@@ -70,6 +86,15 @@ pub(super) struct ConstraintArgs {
     /// A cap on a column's worst-case total; may be repeated
     #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
     at_most: Vec<(String, f64)>,
+}
+
+/// A whole number, which may be written as `1e6`.
+pub(super) fn count<T: FromStr>(text: &str) -> Result<T, String> {
+    let in_full = text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && *number >= 0.0);
+    text.parse().or_else(|_| {
+        let in_full = in_full.ok_or("expected a whole number from 0 up")?;
+        in_full.to_string().parse().map_err(|_| "it is over the limit of 1.8e19".to_owned())
+    })
 }
 
 fn assignment<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
@@ -105,6 +130,9 @@ impl ProblemArgs {
             .discount(self.discount)
             .ball(ball)
             .radius(self.radius);
+        if let Some(confidence) = self.confidence {
+            builder = builder.confidence(confidence);
+        }
         if let Some(path) = &self.coordinates {
             builder = builder.coordinates(io::read_coordinates(path)?);
         }
@@ -125,12 +153,10 @@ impl ProblemArgs {
                 return Err(Failure::Usage(format!("{flag} belongs to --set {name} alone")));
             }
         }
-        Ok(match (self.set, self.reach) {
-            (Set::Tv, Some(ReachName::Listed)) => Ball::Tv(Reach::Listed),
-            (Set::Tv, _) => Ball::Tv(Reach::Anywhere),
-            (Set::Chi2, _) => Ball::ChiSquared,
-            (Set::Kl, _) => Ball::Kl,
-            (Set::Wasserstein, _) => Ball::Wasserstein(self.order.unwrap_or(1.0)),
+        Ok(match (self.reach, self.order) {
+            (Some(ReachName::Listed), _) => Ball::Tv(Reach::Listed),
+            (_, Some(order)) => Ball::Wasserstein(order),
+            _ => self.set.ball(),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! A result as a person reads it, and as a script does.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 
@@ -39,6 +40,12 @@ impl Summary {
 
     pub fn fields(&mut self, object: impl serde::Serialize) -> &mut Self {
         self.fields.extend(json!(object).as_object().cloned().unwrap_or_default());
+        self
+    }
+
+    /// Says where a result went, if it was asked for.
+    pub fn saved(&mut self, heading: &str, path: &Option<PathBuf>) -> &mut Self {
+        path.iter().for_each(|path| _ = self.line(heading, format_args!("saved in {}", path.display())));
         self
     }
 
@@ -104,11 +111,18 @@ impl Summary {
         self.line("Episode", format_args!("{} steps{discount}; start: {start}", problem.horizon()));
         let adversary = match problem.layers()[0].radius {
             _ if !problem.is_robust() => "none (radius 0)".to_owned(),
-            Some(_) => format!(
-                "{}, a radius for each row, up to {}",
-                problem.ball(),
-                brief(problem.largest_radius())
-            ),
+            Some(_) => {
+                let radii = problem.row_radii();
+                let [least, median, most] = [0, radii.len() / 2, radii.len() - 1].map(|at| radii[at]);
+                let confidence = problem.confidence();
+                self.fields(json!({
+                    "radii": {"smallest": least, "median": median, "largest": most, "confidence": confidence}
+                }));
+                let source =
+                    confidence.map_or(String::new(), |level| format!(", for a confidence of {level}"));
+                let [least, median, most] = [least, median, most].map(brief);
+                format!("{}, radii from {least} to {most}, median {median}{source}", problem.ball())
+            }
             None => format!("{}, radius {}", problem.ball(), problem.radius()),
         };
         self.line("Adversary", adversary).fields(json!({"start": start}))

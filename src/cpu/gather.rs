@@ -9,14 +9,19 @@ const AHEAD: usize = 4096;
 /// Asks for the memory some way past `at`, which need not exist.
 #[inline(always)]
 pub(super) fn fetch_ahead<T>(at: &[T]) {
+    fetch(at.as_ptr().wrapping_byte_add(AHEAD));
+}
+
+#[inline(always)]
+pub(super) fn fetch<T>(at: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that reads nothing and never faults, and every x86-64 processor has it.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(at.as_ptr().cast::<i8>().wrapping_add(AHEAD));
+        _mm_prefetch::<_MM_HINT_T0>(at.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = (at, AHEAD);
+    let _ = at;
 }
 
 /// Sets `values[i] = table[next[i]]`, and has the probabilities that go with later entries fetched.

@@ -133,10 +133,14 @@ impl<'a> ValueTree<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn consider(&self, descent: &mut Descent, site: usize) {
         let fall = descent.value - self.values[site];
-        let cost = self.cost(descent.point.iter().zip(self.space.point(site)).map(|(a, b)| a - b));
+        let cost = if self.straight {
+            ((descent.point[0] - self.space.points[site]).abs() * self.inverse_unit).min(MAX_COST)
+        } else {
+            self.cost(descent.point.iter().zip(self.space.point(site)).map(|(a, b)| a - b))
+        };
         let extra = (cost - descent.cost).max(MIN_COST);
         if fall > descent.best.slope * extra {
             descent.best = Corner { site: site as u32, cost: descent.cost + extra, slope: fall / extra };

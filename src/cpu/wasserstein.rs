@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use super::gather::{fetch, fetch_ahead};
 use super::hull::{Corner, ValueTree};
 use super::quantile::upper_quantile;
 use super::rows::{Rows, for_entries};
@@ -211,10 +212,16 @@ impl<'a, T: Scalar> Hulls<'a, T> {
         }
         let (values, seconds) = (&mut scratch.values[..count], &mut scratch.second_slopes[..count]);
         let (slopes, prices) = (&mut scratch.slopes[..count], &mut scratch.prices[..count]);
+        // The heads of a large model miss the nearest caches, so all of a slice's are asked for first.
+        slice.next.iter().for_each(|&node| fetch(self.heads.as_ptr().wrapping_add(node as usize)));
         for (entry, (&node, &probability)) in slice.next.iter().zip(slice.probability).enumerate() {
             let head = self.heads[node as usize];
             (values[entry], seconds[entry]) = (head.value, head.second_slope);
             (slopes[entry], prices[entry]) = (head.slope, probability * head.cost);
+        }
+        for entry in (0..count).step_by(lanes) {
+            fetch_ahead(&slice.next[entry..]);
+            fetch_ahead(&slice.probability[entry..]);
         }
     }
 

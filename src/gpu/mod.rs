@@ -1,6 +1,7 @@
 //! The WGSL back end, and the only module that names wgpu.
 
 mod adapter;
+mod bandwidth;
 mod device;
 mod plan;
 mod shader;

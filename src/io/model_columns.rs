@@ -106,8 +106,7 @@ pub(super) fn of(model: &Model) -> Result<Vec<(&str, Cells<'_>)>> {
         ));
     }
     if !model.twin_of.is_empty() || model.ends_on_entry.contains(&true) {
-        let ends = move |node: usize| node >= model.states.len() || model.ends_on_entry[node];
-        columns.push((TERMINATED[0], numbers(move |at| f64::from(ends(next(at))))));
+        columns.push((TERMINATED[0], numbers(move |at| f64::from(model.terminates(next(at))))));
     }
     Ok(columns)
 }

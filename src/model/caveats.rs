@@ -1,13 +1,18 @@
 //! Warnings about problems that are valid but may not mean what their author intended.
 
-use super::{Ball, Layer, Problem, Reach};
+use super::{Ball, Layer, Problem, Reach, confidence};
 
 pub(super) fn find(problem: &Problem) -> Vec<String> {
-    [own_radii(problem), terminal_start(problem), leaky_absorbing_states(problem)]
-        .into_iter()
-        .flatten()
-        .chain(ambiguous_kinds(problem))
-        .collect()
+    [
+        own_radii(problem),
+        confidence::caveat(problem),
+        terminal_start(problem),
+        leaky_absorbing_states(problem),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(ambiguous_kinds(problem))
+    .collect()
 }
 
 fn own_radii(problem: &Problem) -> Option<String> {

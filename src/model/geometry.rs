@@ -101,6 +101,15 @@ impl Geometry {
         &self.points[node * self.dimensions..][..self.dimensions]
     }
 
+    /// The diagonal of the box around all points, which no distance exceeds.
+    pub fn diameter(&self) -> f64 {
+        let width = |axis: usize| {
+            let along = self.points[axis..].iter().step_by(self.dimensions).copied();
+            along.clone().fold(f64::MIN, f64::max) - along.fold(f64::MAX, f64::min)
+        };
+        (0..self.dimensions).map(width).fold(0.0, f64::hypot)
+    }
+
     pub fn distance(&self, a: usize, b: usize) -> f64 {
         self.point(a).iter().zip(self.point(b)).map(|(x, y)| (x - y).powi(2)).sum::<f64>().sqrt()
     }

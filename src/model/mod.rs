@@ -5,6 +5,7 @@ mod assemble;
 mod ball;
 mod builder;
 mod caveats;
+mod confidence;
 mod constraint;
 mod geometry;
 mod label;

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON, MAX_ORDER};
 use super::{
-    Ball, Columns, Constraint, Coordinates, Geometry, Layer, Model, PayoffKind, Signal, Start, caveats,
+    Ball, Columns, Constraint, Coordinates, Geometry, Label, Layer, Model, PayoffKind, Signal, Start,
+    caveats, confidence,
 };
 use crate::Result;
 use crate::error::{invalid, require};
@@ -30,6 +33,9 @@ pub struct ProblemBuilder {
     discount: f64,
     ball: Ball,
     radius: f64,
+    confidence: Option<f64>,
+    /// Whether the radii in `model` came from an earlier confidence, and so may be replaced.
+    radii_are_derived: bool,
     coordinates: Option<Arc<Coordinates>>,
     pub(crate) constraints: Vec<Constraint>,
 }
@@ -55,6 +61,11 @@ impl ProblemBuilder {
         Self { radius, ..self }
     }
 
+    /// Sets each row's TV radius from its counts, so that all true rows are covered with this probability.
+    pub fn confidence(self, confidence: f64) -> Self {
+        Self { confidence: Some(confidence), ..self }
+    }
+
     /// The positions of states for the Wasserstein ball. The default puts each at its id on a line.
     pub fn coordinates(self, coordinates: Coordinates) -> Self {
         Self { coordinates: Some(Arc::new(coordinates)), ..self }
@@ -77,8 +88,17 @@ impl ProblemBuilder {
     }
 
     /// Checks the settings against the model.
-    pub fn build(self) -> Result<Problem> {
+    pub fn build(mut self) -> Result<Problem> {
         self.check_numbers()?;
+        if let Some(confidence) = self.confidence {
+            let has_own = !self.radii_are_derived && self.model.layers[0].radius.is_some();
+            require!(
+                self.radius == 0.0 && !has_own,
+                "a confidence sets the radii, so give no radius beside it"
+            );
+            self.model = confidence::with_radii(&self.model, self.horizon, self.ball, confidence)?.into();
+            self.radii_are_derived = true;
+        }
         let mut signals = vec![Signal { column: 0, sign: 1.0 }];
         for Constraint { signal, sense, threshold } in &self.constraints {
             require!(threshold.is_finite(), "the threshold on '{signal}' is {threshold}, but must be finite");
@@ -86,12 +106,7 @@ impl ProblemBuilder {
         }
         let start = self.start.resolve(&self.model).map_err(|error| error.at("start"))?.into();
         let mut problem = Problem { settings: self, signals, start, geometry: None, largest_radius: 0.0 };
-        let radii = |layer| {
-            let (problem, layer): (_, &Layer) = (&problem, layer);
-            let rows = if layer.radius.is_some() { layer.row_count() } else { 1 };
-            (0..rows).map(move |row| problem.row_radius(layer, row))
-        };
-        problem.largest_radius = problem.layers().iter().flat_map(radii).fold(0.0, f64::max);
+        problem.largest_radius = problem.row_radii().pop().unwrap_or(0.0);
         if matches!(problem.ball(), Ball::Wasserstein(_)) && problem.is_robust() {
             problem.geometry = Some(Arc::new(problem.place_states()?));
         }
@@ -130,6 +145,8 @@ impl Problem {
             discount: 1.0,
             ball: Ball::default(),
             radius: 0.0,
+            confidence: None,
+            radii_are_derived: false,
             coordinates: None,
             constraints: Vec::new(),
         }
@@ -168,6 +185,19 @@ impl Problem {
     /// The radius of rows that have none of their own.
     pub fn radius(&self) -> f64 {
         self.settings.radius
+    }
+
+    /// The confidence that set the radii, if one did.
+    pub fn confidence(&self) -> Option<f64> {
+        self.settings.confidence
+    }
+
+    /// The radius of one row; `None` if there is no such row.
+    pub fn radius_of(&self, step: usize, state: impl Into<Label>, action: impl Into<Label>) -> Option<f64> {
+        let (model, layer) = (self.model(), (step < self.horizon()).then(|| self.layer(step))?);
+        let row =
+            layer.row_of(model.states.index_of(&state.into())?, model.actions.index_of(&action.into())?)?;
+        Some(self.row_radius(layer, row))
     }
 
     /// The constraints, in the order that they were given.
@@ -216,6 +246,18 @@ impl Problem {
             .map(|radii| radii[row])
             .filter(|radius| !radius.is_nan())
             .unwrap_or(self.radius())
+    }
+
+    /// The radius of every row, sorted, or the one radius that they share.
+    pub(crate) fn row_radii(&self) -> Vec<f64> {
+        if self.layer(0).radius.is_none() {
+            return vec![self.radius()];
+        }
+        let of_layer =
+            |layer: &Layer| (0..layer.row_count()).map(|row| self.row_radius(layer, row)).collect::<Vec<_>>();
+        let mut radii: Vec<f64> = self.layers().iter().flat_map(of_layer).collect();
+        radii.par_sort_unstable_by(f64::total_cmp);
+        radii
     }
 
     pub(crate) fn largest_radius(&self) -> f64 {

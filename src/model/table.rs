@@ -82,6 +82,17 @@ impl Model {
         node.checked_sub(self.states.len()).map_or(node, |twin| self.twin_of[twin] as usize)
     }
 
+    /// Whether a move into this node was given as `terminated`.
+    pub(crate) fn terminates(&self, node: usize) -> bool {
+        node >= self.states.len() || self.ends_on_entry[node]
+    }
+
+    /// The lowest and highest payoff in a column.
+    pub(crate) fn payoff_range(&self, column: usize) -> (f64, f64) {
+        let payoffs = self.layers.iter().flat_map(|layer| layer.payoffs[column].values());
+        payoffs.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &paid| (low.min(paid), high.max(paid)))
+    }
+
     pub(crate) fn layer_index(&self, step: usize) -> usize {
         if self.stationary { 0 } else { step }
     }

@@ -6,3 +6,4 @@ mod rows;
 
 pub use classic::{grid_world, inventory, machine_replacement, queue, river_swim};
 pub use garnet::Garnet;
+pub(crate) use rows::random_stream;

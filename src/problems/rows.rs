@@ -52,7 +52,7 @@ impl Rows {
     }
 }
 
-pub(super) fn random_stream(seed: u64, stream: u64) -> ChaCha8Rng {
+pub(crate) fn random_stream(seed: u64, stream: u64) -> ChaCha8Rng {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     random.set_stream(stream);
     random

@@ -17,7 +17,7 @@ fn a_faulty_model_is_refused_with_its_place() {
         ("", "a,go,a,1,lots", &["line 2", "reward is 'lots'"]),
         ("", "a,go,,1,1", &["line 2", "next_state is blank"]),
         ("", "a,go,a,1,1,1", &["line 2", "6 cells"]),
-        ("", "", &["m.csv", "no transitions"]),
+        ("", "", &["m.csv", "nothing below the header"]),
         (",radius", "a,go,a,1,1,-1", &["line 2", "radius is -1"]),
         (",radius", "a,go,a,1,1,NaN", &["line 2", "radius is NaN"]),
         (",radius", "a,go,a,0.5,1,0.1\na,go,b,0.5,1,0.2", &["state 'a', action 'go'", "one radius"]),

@@ -4,6 +4,8 @@ mod support;
 
 mod bad_input;
 mod command;
+mod confidence;
+mod learning;
 mod manual;
 mod operators;
 mod planning;

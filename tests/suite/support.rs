@@ -27,7 +27,7 @@ pub fn has_gpu() -> bool {
         );
         // The test harness would swallow `eprintln!`.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED on the GPU, since there is no adapter: {test}").unwrap();
+        _ = writeln!(std::io::stderr(), "SKIPPED on the GPU, since there is no adapter: {test}");
     }
     *FOUND
 }

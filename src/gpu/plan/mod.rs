@@ -123,13 +123,6 @@ impl Gpu {
         };
         Ok(Self { launcher: Launcher::new(device, variant)?, resident, tables: Vec::new() })
     }
-
-    /// The device's own time for some passes, if it has timestamp queries.
-    pub fn timed(&mut self, passes: impl FnOnce(&mut Self) -> Result<()>) -> Result<Option<Duration>> {
-        self.launcher.stream.start_timing()?;
-        passes(self)?;
-        self.launcher.stream.stop_timing()
-    }
 }
 
 /// The workgroups that share a sum over this many nodes.
@@ -205,6 +198,12 @@ impl Backend for Gpu {
         };
         let blends = self.resident.each_signal();
         self.resident.sweep(&mut self.launcher, &blends, &[], given)
+    }
+
+    fn time_on_device(&mut self, weights: &[f64]) -> Result<Option<Duration>> {
+        self.launcher.stream.start_timing()?;
+        self.optimum(weights)?;
+        self.launcher.stream.stop_timing()
     }
 
     fn held_policy(&mut self) -> Result<Policy> {

@@ -1,0 +1,129 @@
+//! `rcmdp bench`.
+
+use serde_json::{Map, json};
+
+use super::common::Common;
+use super::problem::{Set, count};
+use super::summary::brief;
+use super::{Outcome, output};
+use crate::BackendKind;
+use crate::bench::{Bench, Measurement, Workload};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The sizes of the random models
+    #[arg(long, value_name = "S,...", value_delimiter = ',', value_parser = count::<usize>, default_value = "1e4,1e5,1e6")]
+    states: Vec<usize>,
+    /// The number of actions in each state
+    #[arg(long, value_name = "A", default_value_t = 4)]
+    actions: usize,
+    /// The number of successors in each row
+    #[arg(long, value_name = "B", default_value_t = 8)]
+    branching: usize,
+    /// Draw each row's length log-uniformly, from 1 to B
+    #[arg(long)]
+    mixed_lengths: bool,
+    /// The number of steps
+    #[arg(long, value_name = "H", default_value_t = 20)]
+    horizon: usize,
+    /// The balls
+    #[arg(
+        long,
+        value_enum,
+        ignore_case = true,
+        value_delimiter = ',',
+        default_value = "tv,chi2,kl,wasserstein"
+    )]
+    set: Vec<Set>,
+    /// The radius
+    #[arg(long, value_name = "R", default_value_t = 0.1)]
+    radius: f64,
+    /// Several back ends to compare, in place of --backend
+    #[arg(long, value_enum, ignore_case = true, value_delimiter = ',', value_name = "BACKEND,...")]
+    backends: Vec<BackendKind>,
+    /// Also solve with a floor under the utility that binds
+    #[arg(long)]
+    constrained: bool,
+    /// Which models
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+}
+
+const HEADINGS: [&str; 9] = [
+    "states",
+    "set",
+    "back end",
+    "seconds",
+    "transitions/s",
+    "x product",
+    "peak MiB",
+    "of copy",
+    "from reference",
+];
+
+pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let Args { actions, branching, mixed_lengths, horizon, radius, seed, .. } = *args;
+    let backends = if args.backends.is_empty() { &[common.backend] } else { args.backends.as_slice() };
+    let (mut runs, mut table, mut notes) = (Vec::new(), vec![HEADINGS.map(String::from)], Vec::new());
+    for &states in &args.states {
+        let bench =
+            Bench::new(Workload { states, actions, branching, mixed_lengths, horizon, radius, seed })?;
+        for (&set, &backend) in
+            args.set.iter().flat_map(|set| backends.iter().map(move |backend| (set, backend)))
+        {
+            let found = common.with_solver(|solver| {
+                bench.measure(set.ball(), &solver.backend(backend), args.constrained)
+            })?;
+            let mut run = json!(found);
+            run["set"] = json!(set);
+            let name = run["set"].as_str().unwrap_or_default();
+            table.push(cells(&found, name));
+            let adapter = found.adapter.as_ref().map(|adapter| format!("gpu is {adapter}"));
+            notes.extend(adapter.filter(|note| !notes.contains(note)));
+            notes.extend(constrained_note(&found, name));
+            runs.push(run);
+        }
+    }
+    let width = |column: usize| table.iter().map(|line| line[column].len()).max().unwrap_or(0);
+    let lines = table.iter().map(|line| {
+        let cells = line.iter().enumerate().map(|(column, cell)| format!("{cell:>0$}", width(column)));
+        cells.collect::<Vec<_>>().join("  ")
+    });
+    let text = lines.chain(notes).collect::<Vec<_>>().join("\n");
+    let fields = [("threads", json!(rayon::current_num_threads())), ("runs", json!(runs))];
+    output::print(common, Map::from_iter(fields.map(|(name, value)| (name.to_owned(), value))), text)?;
+    Ok(0)
+}
+
+fn mebibytes(bytes: Option<u64>) -> String {
+    bytes.map_or("-".to_owned(), |bytes| (bytes >> 20).to_string())
+}
+
+fn cells(found: &Measurement, set: &str) -> [String; 9] {
+    [
+        found.workload.states.to_string(),
+        set.to_owned(),
+        found.backend.to_string(),
+        format!("{:.3}", found.seconds),
+        format!("{:.2e}", found.transitions_per_second),
+        format!("{:.2}", found.times_product),
+        mebibytes(found.peak_bytes),
+        found.copy_bandwidth_share.map_or("-".to_owned(), |share| format!("{:.1}%", 100.0 * share)),
+        format!("{:.0e} at {} states", found.reference_difference, found.reference_states),
+    ]
+}
+
+fn constrained_note(found: &Measurement, set: &str) -> Option<String> {
+    let solve = found.constrained.as_ref()?;
+    Some(format!(
+        "constrained, {} states, {set}, {}: {} in {:.1} s and {} MiB; reward {}, gap {}, unconstrained {}",
+        found.workload.states,
+        found.backend,
+        solve.status,
+        solve.seconds,
+        mebibytes(solve.peak_bytes),
+        brief(solve.reward),
+        solve.upper_bound.map_or("unknown".to_owned(), |bound| brief(bound - solve.reward)),
+        brief(solve.unconstrained_reward),
+    ))
+}

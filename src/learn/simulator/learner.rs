@@ -1,0 +1,264 @@
+//! How much to draw, and the problem that the oracle is then given.
+
+use std::sync::Arc;
+
+use super::bound::{check_delta, check_epsilon};
+use super::tally::{Domain, Tally};
+use super::{Magnitude, SampleBound, Simulator, sampling};
+use crate::engine::Engine;
+use crate::error::{invalid, require};
+use crate::model::limits::{self, MAX_HORIZON};
+use crate::model::{Ball, Geometry, Model, PayoffKind, Problem, ProblemBuilder, Reach};
+use crate::progress::Monitor;
+use crate::{Error, Result, Solution, Solver, plan};
+
+/// For one row, after pooling.
+const MAX_DRAWS: f64 = 1e18;
+
+/// Learns a policy from a [`Simulator`]: first [`Self::sample`], then [`Sampled::solve`].
+///
+/// ```
+/// use rcmdp::{Learner, Problem, Solver};
+///
+/// let truth = Problem::builder(rcmdp::problems::river_swim(5)?, 10).radius(0.05).at_most("effort", 8.0).build()?;
+/// let solver = Solver::new();
+/// let learned = Learner::new().epsilon(0.1).delta(0.05).sample_table(&truth, &solver)?.solve(&solver)?;
+/// assert!(solver.evaluate(&truth, &learned.policy)?.constraints[0].value <= 8.1);
+/// # Ok::<(), rcmdp::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Learner {
+    samples: Option<u64>,
+    epsilon: Option<f64>,
+    delta: Option<f64>,
+    zeta: Option<f64>,
+    strict: bool,
+    pool: bool,
+    seed: u64,
+}
+
+/// An empirical model, with the question that is asked of it. Save the model if the draws were costly.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sampled {
+    /// The problem as it was stated, on the empirical model.
+    pub problem: Problem,
+    /// The draws for each step, state and action.
+    pub per_row: u64,
+    /// The draws in all.
+    pub total: f64,
+    /// How far the oracle's thresholds lie on the safe side of those that were asked for; negative if looser.
+    pub margin: f64,
+    /// The oracle's price for a unit of shortfall; `None` for hard constraints.
+    pub penalty: Option<f64>,
+    warnings: Vec<String>,
+}
+
+impl Learner {
+    /// Give it [`Self::samples`], or [`Self::epsilon`] and [`Self::delta`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The draws for each step, state and action. Without an epsilon, the constraints are hard.
+    pub fn samples(self, samples: u64) -> Self {
+        Self { samples: Some(samples), ..self }
+    }
+
+    /// The sub-optimality and violation to allow, in the signals' own units. Each threshold is loosened by a third
+    /// of it, and held by the paper's penalty.
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon: Some(epsilon), ..self }
+    }
+
+    /// Draws as often as the theorems ask for epsilon to hold with probability `1 - 3 delta`.
+    pub fn delta(self, delta: f64) -> Self {
+        Self { delta: Some(delta), ..self }
+    }
+
+    /// The problem's own constant in the theorem for KL.
+    pub fn zeta(self, zeta: f64) -> Self {
+        Self { zeta: Some(zeta), ..self }
+    }
+
+    /// Whether to tighten each threshold by epsilon first, so that the true one is met.
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
+    /// Whether a stationary simulator's draws from all steps go into one table.
+    pub fn pool(self, pool: bool) -> Self {
+        Self { pool, ..self }
+    }
+
+    /// The same seed gives the same draws on any number of threads. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Draws from a simulator, on the solver's threads. `state` sets the rest of the problem, which is checked
+    /// before the first draw.
+    pub fn sample(
+        &self,
+        simulator: &dyn Simulator,
+        horizon: usize,
+        state: impl FnOnce(ProblemBuilder) -> ProblemBuilder,
+        solver: &Solver,
+    ) -> Result<Sampled> {
+        require!(horizon > 0, "the horizon must be at least 1");
+        limits::at_most("the horizon", horizon, MAX_HORIZON)?;
+        let (domain, stationary) = (Domain::of(simulator)?, simulator.is_stationary());
+        let mut outline = sampling::rows(simulator, &domain, if stationary { 1 } else { horizon })?;
+        outline.iter_mut().try_for_each(|tally| tally.add(&domain, &domain.stand_in(&tally.query), 1))?;
+        let outline = state(Problem::builder(domain.model(&outline, stationary)?, horizon)).build()?;
+        self.draw(simulator, &domain, &outline, solver)
+    }
+
+    /// Draws from a problem's own table, in a time that does not depend on the number of draws.
+    pub fn sample_table(&self, truth: &Problem, solver: &Solver) -> Result<Sampled> {
+        let table: &Model = truth.model();
+        let mut sampled = self.draw(table, &Domain::of(table)?, truth, solver)?;
+        let unsaid = truth.warnings().into_iter().filter(|warning| !sampled.warnings.contains(warning));
+        sampled.warnings.extend(unsaid.collect::<Vec<_>>());
+        Ok(sampled)
+    }
+
+    /// `asked` has the settings, on a model with the simulator's rows.
+    fn draw(
+        &self,
+        simulator: &dyn Simulator,
+        domain: &Domain,
+        asked: &Problem,
+        solver: &Solver,
+    ) -> Result<Sampled> {
+        require!(!self.pool || simulator.is_stationary(), "only a stationary simulator can pool its steps");
+        require!(!self.strict || self.epsilon.is_some(), "the strict variant needs an epsilon");
+        let horizon = asked.horizon();
+        let widths = self.epsilon.map(|epsilon| Widths::of(domain, asked, epsilon)).transpose()?;
+        let (steps, pooled) = if self.pool { (1, horizon as u64) } else { (horizon, 1) };
+        let wanted = self.per_row(asked, widths, pooled)? * pooled;
+
+        let mut tallies = sampling::rows(simulator, domain, steps)?;
+        let monitor = Monitor::new(solver.settings.progress.clone());
+        let (drawn, model) = solver.settings.on_threads(|| {
+            let drawn = sampling::draw(simulator, domain, &mut tallies, (wanted, self.seed), &monitor)?;
+            Ok((drawn, domain.model(&tallies, self.pool)?))
+        })?;
+        let mut builder = asked.to_builder();
+        builder.model = Arc::new(model);
+        let problem = builder.build()?;
+        let mut warnings = problem.warnings();
+        warnings.extend(unknown_successors(domain, &tallies, &problem));
+        if drawn < wanted {
+            warnings
+                .push(format!("sampling stopped early, after {drawn} of the {wanted} draws for each row"));
+        }
+        let epsilon = self.epsilon.unwrap_or(0.0);
+        Ok(Sampled {
+            problem,
+            per_row: drawn / pooled,
+            total: drawn as f64 * tallies.len() as f64,
+            margin: f64::from(self.strict) * epsilon - epsilon / 3.0,
+            penalty: widths.map(|widths| 6.0 * horizon as f64 * widths.reward / epsilon),
+            warnings,
+        })
+    }
+
+    fn per_row(&self, asked: &Problem, widths: Option<Widths>, pooled: u64) -> Result<u64> {
+        self.delta.map(check_delta).transpose()?;
+        let needed = match (self.samples, self.epsilon.zip(widths), self.delta) {
+            (Some(0), ..) => return Err(invalid!("the number of samples must be at least 1")),
+            (Some(samples), _, None) => {
+                Magnitude { log10: (samples as f64).log10(), count: Some(samples as f64) }
+            }
+            (None, Some((epsilon, widths)), Some(delta)) => {
+                let (states, actions) = (asked.model().states().len(), asked.model().actions().len());
+                let mut bound = SampleBound::new(asked.horizon(), states, actions, epsilon, delta)
+                    .payoff_range(widths.widest);
+                // With one state, any positive diameter will do.
+                let diameter =
+                    asked.geometry().map(Geometry::diameter).map(|size| size.max(f64::MIN_POSITIVE));
+                (bound.zeta, bound.diameter) = (self.zeta, diameter);
+                let mut radii = asked.row_radii();
+                radii.dedup();
+                let each = radii.into_iter().map(|radius| bound.per_row(asked.ball(), radius));
+                each.reduce(|a, b| Ok(std::cmp::max_by(a?, b?, |a, b| a.log10.total_cmp(&b.log10))))
+                    .unwrap_or(Ok(Magnitude::from_ln(0.0)))?
+            }
+            _ => return Err(invalid!("give either a number of samples, or an epsilon and a delta")),
+        };
+        match needed.count {
+            Some(count) if count * pooled as f64 <= MAX_DRAWS => Ok(self.samples.unwrap_or(count as u64)),
+            _ => Err(Error::Limit(format!(
+                "each row would need {} draws, over the limit of {MAX_DRAWS:e}; give a smaller number with --samples",
+                needed.times(pooled as f64)
+            ))),
+        }
+    }
+}
+
+/// The theorems have payoffs from 0 to 1. These carry them over to the user's units.
+#[derive(Clone, Copy)]
+struct Widths {
+    reward: f64,
+    widest: f64,
+}
+
+impl Widths {
+    fn of(domain: &Domain, asked: &Problem, epsilon: f64) -> Result<Self> {
+        let width = |signal: &crate::model::Signal| {
+            let spec = &domain.signals[signal.column];
+            let missing = || invalid!("an epsilon needs the range of the signal '{}'", spec.name);
+            spec.range.map(|(low, high)| high - low).ok_or_else(missing)
+        };
+        let widths: Vec<f64> = asked.signals().iter().map(width).collect::<Result<_>>()?;
+        // Any scale suits a constant signal.
+        let positive = |width: f64| if width > 0.0 { width } else { 1.0 };
+        let widest = positive(widths.iter().copied().fold(0.0, f64::max));
+        check_epsilon(epsilon, widest * asked.horizon() as f64)?;
+        Ok(Self { reward: positive(widths[0]), widest })
+    }
+}
+
+fn unknown_successors(domain: &Domain, tallies: &[Tally], problem: &Problem) -> Option<String> {
+    if !problem.is_robust() || tallies.iter().all(|tally| tally.is_complete) {
+        return None;
+    }
+    if problem.ball() == Ball::Tv(Reach::Listed) {
+        return Some(
+            "the simulator does not list its outcomes, so one that was never drawn is out of the adversary's \
+             reach; list them, or use the reach anywhere"
+                .to_owned(),
+        );
+    }
+    let mut used = problem.signals().iter().map(|signal| &domain.signals[signal.column]);
+    let signal =
+        used.find(|signal| signal.kind == PayoffKind::NextState && problem.ball().reaches_unlisted())?;
+    let unseen = domain.never_entered(tallies);
+    Some(format!(
+        "{} states were never drawn, '{}' among them, so what '{}' pays on entering them is unknown and was \
+         taken as near 0; list the simulator's outcomes",
+        unseen.len(),
+        domain.states.at(*unseen.first()?),
+        signal.name
+    ))
+}
+
+impl Sampled {
+    /// Runs the oracle. The values and the status describe the empirical model, against the thresholds as asked.
+    pub fn solve(&self, solver: &Solver) -> Result<Solution> {
+        let mut aimed = self.problem.to_builder();
+        for constraint in &mut aimed.constraints {
+            constraint.threshold += constraint.sense.sign() * self.margin;
+        }
+        let (aimed, asked) = (aimed.build()?, self.problem.constraints());
+        solver.settings.run(plan::solve_work(&aimed, solver.settings.verify), |site| {
+            let mut engine = Engine::new(&aimed, site);
+            let mut answer = plan::solve(&mut engine, self.penalty)?;
+            // A bound under tighter thresholds says nothing about the ones that were asked for.
+            answer.upper_bound = answer.upper_bound.filter(|_| self.margin <= 0.0 || asked.is_empty());
+            Ok(answer.report_on(asked, self.warnings.clone(), site, engine.seconds()))
+        })
+    }
+}
