@@ -1,6 +1,7 @@
 //! The command line. It is public only so that the binary can call it; the stable interface is its flags.
 
 mod bench;
+mod check;
 mod common;
 mod devices;
 mod evaluate;
@@ -38,6 +39,8 @@ enum Command {
     Solve(solve::Args),
     /// Give the worst-case values of a saved policy
     Evaluate(evaluate::Args),
+    /// Describe a model file, or list all its faults
+    Check(problem::ModelArgs),
     /// Learn a policy from draws of a model, and judge it on that model
     Learn(learn::Args),
     /// Give the number of samples that the theorems ask for
@@ -79,6 +82,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let outcome = common.on_threads(|| match command {
         Command::Solve(args) => solve::run(&args, &common),
         Command::Evaluate(args) => evaluate::run(&args, &common),
+        Command::Check(args) => check::run(&args, &common),
         Command::Learn(args) => learn::run(&args, &common),
         Command::Samples(args) => samples::run(&args, &common),
         Command::Generate(kind) => generate::run(&kind, &common),

@@ -36,23 +36,33 @@ enum ReachName {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Problem", allow_negative_numbers = true)]
-pub(super) struct ProblemArgs {
+#[command(allow_negative_numbers = true)]
+pub(super) struct ModelArgs {
     /// A CSV or .npz table with state, action, next_state, probability and reward
     #[arg(help_heading = "Arguments")]
     pub model: PathBuf,
-    /// The number of steps
-    #[arg(long, value_name = "H", value_parser = count::<usize>)]
-    horizon: usize,
     /// A state, or a CSV file with state and probability [default: uniform over non-terminal states]
     #[arg(long, value_name = "STATE|FILE")]
     start: Option<String>,
-    /// The discount on every signal
-    #[arg(long, value_name = "G", default_value_t = 1.0)]
-    discount: f64,
     /// States that end the episode, whatever rows they have
     #[arg(long, value_name = "STATE,...", value_delimiter = ',')]
     terminal: Vec<String>,
+    /// What a column's payoff depends on: row, next-state or transition [default: the first that fits]
+    #[arg(long, value_name = "COLUMN=KIND", value_parser = assignment::<PayoffKind>)]
+    payoff: Vec<(String, PayoffKind)>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Problem", allow_negative_numbers = true)]
+pub(super) struct ProblemArgs {
+    #[command(flatten)]
+    source: ModelArgs,
+    /// The number of steps
+    #[arg(long, value_name = "H", value_parser = count::<usize>)]
+    horizon: usize,
+    /// The discount on every signal
+    #[arg(long, value_name = "G", default_value_t = 1.0)]
+    discount: f64,
     /// The shape of the adversary's ball around each row
     #[arg(long, value_enum, ignore_case = true, default_value = "tv")]
     set: Set,
@@ -73,9 +83,6 @@ pub(super) struct ProblemArgs {
     coordinates: Option<PathBuf>,
     #[command(flatten)]
     constraints: ConstraintArgs,
-    /// What a column's payoff depends on: row, next-state or transition [default: the first that fits]
-    #[arg(long, value_name = "COLUMN=KIND", value_parser = assignment::<PayoffKind>)]
-    payoff: Vec<(String, PayoffKind)>,
 }
 
 #[derive(clap::Args)]
@@ -110,21 +117,34 @@ impl ConstraintArgs {
     }
 }
 
+impl ModelArgs {
+    pub fn options(&self) -> ModelOptions {
+        let options =
+            self.terminal.iter().fold(ModelOptions::new(), |options, state| options.terminal(state.trim()));
+        self.payoff.iter().fold(options, |options, (name, kind)| options.payoff(name, *kind))
+    }
+
+    pub fn start(&self, model: &Model) -> Result<Option<Start>> {
+        self.start.as_deref().map(|given| read_start(given, model)).transpose()
+    }
+}
+
 impl ProblemArgs {
     /// Every file that the problem may be read from.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        [Some(self.model.as_path()), self.start.as_deref().map(Path::new), self.coordinates.as_deref()]
-            .into_iter()
-            .flatten()
+        [
+            Some(self.source.model.as_path()),
+            self.source.start.as_deref().map(Path::new),
+            self.coordinates.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn load(&self) -> Result<Problem, Failure> {
         let ball = self.ball()?;
-        let options =
-            self.terminal.iter().fold(ModelOptions::new(), |options, state| options.terminal(state.trim()));
-        let options = self.payoff.iter().fold(options, |options, (name, kind)| options.payoff(name, *kind));
-        let model = io::read_model(&self.model, &options)?;
-        let start = self.start.as_deref().map_or(Ok(Start::Uniform), |given| read_start(given, &model))?;
+        let model = io::read_model(&self.source.model, &self.source.options())?;
+        let start = self.source.start(&model)?.unwrap_or_default();
         let mut builder = Problem::builder(model, self.horizon)
             .start(start)
             .discount(self.discount)

@@ -43,6 +43,11 @@ impl Summary {
         self
     }
 
+    pub fn warn(&mut self, warnings: &[String]) -> &mut Self {
+        self.warnings.extend_from_slice(warnings);
+        self
+    }
+
     /// Says where a result went, if it was asked for.
     pub fn saved(&mut self, heading: &str, path: &Option<PathBuf>) -> &mut Self {
         path.iter().for_each(|path| _ = self.line(heading, format_args!("saved in {}", path.display())));
@@ -80,8 +85,7 @@ impl Summary {
                 solution.backend
             ),
         );
-        self.warnings.extend(solution.warnings.iter().cloned());
-        self.fields(solution)
+        self.warn(&solution.warnings).fields(solution)
     }
 
     pub fn model(&mut self, model: &Model) -> &mut Self {

@@ -93,6 +93,14 @@ pub(crate) struct Site<'a> {
 impl Settings {
     /// Runs a job on the chosen threads and back end. Under `auto`, a device fault runs it again on the CPU.
     pub fn run<T: Send>(&self, work: Work, job: impl Fn(&Site) -> Result<T> + Sync) -> Result<T> {
+        self.run_at(|| self.place(work), job)
+    }
+
+    pub(super) fn run_at<T: Send>(
+        &self,
+        place: impl FnOnce() -> Result<Place> + Send,
+        job: impl Fn(&Site) -> Result<T> + Sync,
+    ) -> Result<T> {
         self.on_threads(|| {
             let started = Instant::now();
             let attempt = |place: Place, notice: Option<String>| {
@@ -104,7 +112,7 @@ impl Settings {
                     notice,
                 })
             };
-            match self.place(work).and_then(|place| attempt(place, None)) {
+            match place().and_then(|place| attempt(place, None)) {
                 Err(Error::Device(cause))
                     if self.backend == BackendKind::Auto && self.dual == Dual::Exact =>
                 {

@@ -2,6 +2,8 @@
 
 mod choice;
 #[cfg(test)]
+mod device_faults;
+#[cfg(test)]
 mod parity;
 
 pub use choice::{BackendKind, Dual};

@@ -4,6 +4,8 @@ mod adapter;
 mod bandwidth;
 mod device;
 mod plan;
+#[cfg(test)]
+pub(crate) mod sabotage;
 mod shader;
 mod stopwatch;
 mod stream;

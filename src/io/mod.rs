@@ -22,7 +22,7 @@ pub(crate) use atomic::check_writable;
 use std::path::Path;
 
 use crate::Result;
-use crate::model::{Model, ModelOptions};
+use crate::model::{Faults, Model, ModelOptions};
 
 fn is_npz(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"))
@@ -30,9 +30,13 @@ fn is_npz(path: &Path) -> bool {
 
 /// Reads a model from CSV, or from NumPy arrays if the name ends in `.npz`.
 pub fn read_model(path: impl AsRef<Path>, options: &ModelOptions) -> Result<Model> {
-    let path = path.as_ref();
-    let columns = if is_npz(path) { model_npz::read(path) } else { model_csv::read(path) };
-    columns?.build(options).map_err(|error| error.at(path.display()))
+    check_model(path.as_ref(), options, &mut Faults::default())
+}
+
+/// The model means nothing if any fault was noted.
+pub(crate) fn check_model(path: &Path, options: &ModelOptions, faults: &mut Faults) -> Result<Model> {
+    let columns = if is_npz(path) { model_npz::read(path, faults) } else { model_csv::read(path, faults) };
+    columns?.build_noting(options, faults).map_err(|error| error.at(path.display()))
 }
 
 /// Writes a model as CSV, or as NumPy arrays if the name ends in `.npz`.

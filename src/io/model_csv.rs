@@ -6,7 +6,7 @@ use super::model_columns::{Cells, Positions, REQUIRED, transitions};
 use super::table::{Line, Table};
 use super::text::write_sheet;
 use crate::Result;
-use crate::model::{Columns, Model};
+use crate::model::{Columns, Faults, Model};
 
 /// A column that is a signal for as long as its cells are numbers.
 struct Candidate {
@@ -15,9 +15,10 @@ struct Candidate {
     payoffs: Result<Vec<f64>, String>,
 }
 
-pub(super) fn read(path: &Path) -> Result<Columns> {
+pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
     let table = Table::open(path, &REQUIRED)?;
     let at = table.columns(Positions::find)?;
+    Columns::check_room(table.estimated_lines, at.signals.len()).map_err(|error| error.at(path.display()))?;
     let candidate = |&column: &usize| Candidate {
         column,
         name: table.header.names[column].clone(),
@@ -25,14 +26,14 @@ pub(super) fn read(path: &Path) -> Result<Columns> {
     };
     let mut candidates: Vec<Candidate> = at.signals.iter().map(candidate).collect();
     let mut columns = Columns { weights: at.weights, ..Columns::default() };
-    table.for_each_line(|line| {
+    table.for_each_line_noting(faults, |line| {
         read_transition(line, &at, &mut columns)?;
         for (index, Candidate { column, name, payoffs }) in candidates.iter_mut().enumerate() {
             let Ok(values) = payoffs else { continue };
             match line.number(*column).and_then(|payoff| Columns::check_payoff(name, payoff).map(|()| payoff))
             {
                 Ok(payoff) => values.push(payoff),
-                Err(error) if index == 0 => return Err(error),
+                Err(error) if index == 0 => values.push(line.or(0.0, |_| Err(error))),
                 Err(error) => *payoffs = Err(format!("on line {}, {error}", line.number)),
             }
         }
@@ -48,26 +49,26 @@ pub(super) fn read(path: &Path) -> Result<Columns> {
 }
 
 fn read_transition(line: &mut Line, at: &Positions, columns: &mut Columns) -> Result<()> {
-    columns.state.push(columns.state_labels.id(line.label(at.state)?));
-    columns.action.push(columns.action_labels.id(line.label(at.action)?));
-    columns.next.push(columns.state_labels.id(line.label(at.next)?));
-    let weight = line.number(at.weight)?;
-    columns.check_weight(weight)?;
-    columns.weight.push(weight);
-    if let Some(column) = at.step {
-        columns.step.push(Columns::check_step(line.whole_number(column)?)?);
-    }
+    // Without these, the line belongs to no row.
+    let (state, action) = (line.label(at.state)?, line.label(at.action)?);
+    columns.step.extend(at.step.map(|column| Columns::check_step(line.whole_number(column)?)).transpose()?);
+    let state = columns.state_labels.id(state);
+    columns.state.push(state);
+    columns.action.push(columns.action_labels.id(action));
+    columns.next.push(line.or(state, |line| Ok(columns.state_labels.id(line.label(at.next)?))));
+    columns.line.push(line.number.try_into().unwrap_or(u32::MAX));
+    let weight = |line: &mut Line| {
+        line.number(at.weight).and_then(|weight| columns.check_weight(weight).map(|()| weight))
+    };
+    columns.weight.push(line.or(f64::NAN, weight));
     if let Some(column) = at.radius {
-        let radius = (!line.is_blank(column)).then(|| line.number(column)).transpose()?;
-        radius.map(Columns::check_radius).transpose()?;
-        columns.radius.push(radius.unwrap_or(f64::NAN));
+        let given = |line: &mut Line| {
+            line.number(column).and_then(|radius| Columns::check_radius(radius).map(|()| radius))
+        };
+        columns.radius.push(if line.is_blank(column) { f64::NAN } else { line.or(f64::NAN, given) });
     }
-    if let Some(column) = at.terminated {
-        columns.terminated.push(line.flag(column)?);
-    }
-    if let Some(column) = at.sample {
-        columns.sample.push(line.whole_number(column)? as u32);
-    }
+    columns.terminated.extend(at.terminated.map(|column| line.or(false, |line| line.flag(column))));
+    columns.sample.extend(at.sample.map(|column| line.or(0, |line| line.whole_number(column)) as u32));
     Ok(())
 }
 

@@ -6,28 +6,23 @@ use super::model_columns::{Cells, Positions, VERSION, transitions};
 use super::npz::{Archive, write_archive};
 use crate::Result;
 use crate::error::require;
-use crate::model::{Columns, Interner, Model, limits};
+use crate::model::{Columns, Faults, Interner, Model};
 
 /// An archive without a version, such as one from `numpy.savez`, is read as this one.
 const FORMAT_VERSION: f64 = 1.0;
-/// What reading and sorting one transition takes, besides its payoffs.
-const BYTES_PER_TRANSITION: usize = 48;
 
-pub(super) fn read(path: &Path) -> Result<Columns> {
-    read_columns(&mut Archive::open(path)?).map_err(|error| error.at(path.display()))
+pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
+    read_columns(&mut Archive::open(path)?, faults).map_err(|error| error.at(path.display()))
 }
 
-fn read_columns(archive: &mut Archive) -> Result<Columns> {
+fn read_columns(archive: &mut Archive, faults: &mut Faults) -> Result<Columns> {
     if let Some(array) = archive.header.find(VERSION) {
         let version = archive.numbers(array, Ok)?;
         require!(version == [FORMAT_VERSION], "its format version is {version:?}; it needs a newer rcmdp");
     }
     let at = Positions::find(&archive.header)?;
     let lines: usize = archive.shape(at.state)?.iter().product();
-    limits::fits_in_memory(
-        "the model",
-        lines as f64 * (BYTES_PER_TRANSITION + 16 * at.signals.len()) as f64,
-    )?;
+    Columns::check_room(lines as f64, at.signals.len())?;
     let needed = [at.state, at.action, at.next, at.weight, at.signals[0]];
     for array in
         needed.into_iter().chain([at.step, at.radius, at.terminated, at.sample].into_iter().flatten())
@@ -40,7 +35,7 @@ fn read_columns(archive: &mut Archive) -> Result<Columns> {
     columns.state = ids(at.state, &mut columns.state_labels)?;
     columns.action = ids(at.action, &mut columns.action_labels)?;
     columns.next = ids(at.next, &mut columns.state_labels)?;
-    columns.weight = archive.numbers(at.weight, |weight| columns.check_weight(weight).map(|()| weight))?;
+    columns.weight = checked(archive, at.weight, faults, |weight| columns.check_weight(weight))?;
     let whole = |number: f64| {
         require!(number.fract() == 0.0, "{number} is not a whole number");
         Ok(number as i64)
@@ -49,7 +44,7 @@ fn read_columns(archive: &mut Archive) -> Result<Columns> {
         columns.step = archive.numbers(array, |step| Columns::check_step(whole(step)?))?;
     }
     if let Some(array) = at.radius {
-        columns.radius = archive.numbers(array, |radius| Columns::check_radius(radius).map(|()| radius))?;
+        columns.radius = checked(archive, array, faults, Columns::check_radius)?;
     }
     if let Some(array) = at.terminated {
         columns.terminated = archive.flags(array)?;
@@ -59,8 +54,10 @@ fn read_columns(archive: &mut Archive) -> Result<Columns> {
     }
     for array in at.signals {
         let name = archive.header.names[array].clone();
-        let checked = |payoff: f64| Columns::check_payoff(&name, payoff).map(|()| payoff);
-        match archive.check_column(array, lines).and_then(|()| archive.numbers(array, checked)) {
+        // A fault in another array than the reward only means that it is no signal.
+        let faults = if columns.signals.is_empty() { &mut *faults } else { &mut Faults::default() };
+        let check = |payoff: f64| Columns::check_payoff(&name, payoff);
+        match archive.check_column(array, lines).and_then(|()| checked(archive, array, faults, check)) {
             Ok(payoffs) => columns.signals.push((name, payoffs)),
             Err(crate::Error::Input(cause)) if !columns.signals.is_empty() => {
                 columns.unusable.push((name, cause))
@@ -69,6 +66,24 @@ fn read_columns(archive: &mut Archive) -> Result<Columns> {
         }
     }
     Ok(columns)
+}
+
+/// An array of numbers, with NaN in place of each whose fault was noted.
+fn checked(
+    archive: &mut Archive,
+    array: usize,
+    faults: &mut Faults,
+    check: impl Fn(f64) -> Result<()>,
+) -> Result<Vec<f64>> {
+    let mut numbers = archive.numbers(array, Ok)?;
+    for (index, number) in numbers.iter_mut().enumerate() {
+        if let Err(error) = check(*number) {
+            faults
+                .raise(error.at(format_args!("array '{}': element {index}", archive.header.names[array])))?;
+            *number = f64::NAN;
+        }
+    }
+    Ok(numbers)
 }
 
 pub(super) fn write(path: &Path, model: &Model, columns: &[(&str, Cells)]) -> Result<()> {

@@ -11,7 +11,7 @@ use super::header::{self, Header, Located, Names};
 use super::number::Notation;
 use super::text::unguarded;
 use crate::error::{invalid, require};
-use crate::model::Label;
+use crate::model::{Faults, Label};
 use crate::{Error, Result};
 
 /// The header must end within this many bytes.
@@ -22,6 +22,8 @@ pub(crate) struct Table {
     path: PathBuf,
     separator: u8,
     header_lines: usize,
+    /// Judged from the size of the file and of its first lines.
+    pub estimated_lines: f64,
     reader: csv::Reader<Box<dyn Read>>,
 }
 
@@ -33,6 +35,7 @@ pub(crate) struct Line<'a> {
     header: &'a Header,
     notation: &'a mut Notation,
     semicolons: bool,
+    faults: Vec<Error>,
 }
 
 /// Drops stray spaces, and the quotes that a space before them hid from the CSV reader.
@@ -46,6 +49,7 @@ impl Table {
     /// Opens a file whose header has at least the `required` columns.
     pub fn open(path: &Path, required: &[Names]) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::io(path, cause))?;
+        let file_bytes = file.metadata().map_or(0, |found| found.len());
         let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let mut head = Vec::new();
         text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(|cause| Error::io(path, cause))?;
@@ -57,6 +61,8 @@ impl Table {
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         let Located { header, separator, lines, bytes } =
             header::locate(&head, line_end, required).map_err(|error| error.at(path.display()))?;
+        let line_ends = head.iter().filter(|&&byte| byte == line_end).count();
+        let estimated_lines = line_ends as f64 * file_bytes as f64 / head.len() as f64;
         let body = Cursor::new(head.split_off(bytes)).chain(text).chain(Cursor::new([line_end]));
         let reader = csv::ReaderBuilder::new()
             .has_headers(false)
@@ -65,7 +71,7 @@ impl Table {
             .terminator(csv::Terminator::Any(line_end))
             .buffer_capacity(1 << 16)
             .from_reader(Box::new(body) as Box<dyn Read>);
-        Ok(Self { header, path: path.to_owned(), separator, header_lines: lines, reader })
+        Ok(Self { header, path: path.to_owned(), separator, header_lines: lines, estimated_lines, reader })
     }
 
     /// Asks something of the header, and names the file if that fails.
@@ -74,7 +80,15 @@ impl Table {
     }
 
     /// Visits each line that holds anything, and puts the file and line before any error.
-    pub fn for_each_line(mut self, mut visit: impl FnMut(&mut Line) -> Result<()>) -> Result<()> {
+    pub fn for_each_line(self, visit: impl FnMut(&mut Line) -> Result<()>) -> Result<()> {
+        self.for_each_line_noting(&mut Faults::default(), visit)
+    }
+
+    pub fn for_each_line_noting(
+        mut self,
+        faults: &mut Faults,
+        mut visit: impl FnMut(&mut Line) -> Result<()>,
+    ) -> Result<()> {
         let (mut cells, mut notation, semicolons) =
             (csv::ByteRecord::new(), Notation::default(), self.separator == b';');
         let mut count = 0;
@@ -88,21 +102,19 @@ impl Table {
             // The reader counts line feeds, so where a record ends is exact and where it starts is not.
             let number = self.header_lines + (self.reader.position().line() as usize - 1).max(count);
             let width = self.header.names.len();
+            let (header, notation) = (&self.header, &mut notation);
+            let mut line = Line { number, cells: &cells, header, notation, semicolons, faults: Vec::new() };
             let outcome = if last < width {
-                visit(&mut Line {
-                    number,
-                    cells: &cells,
-                    header: &self.header,
-                    notation: &mut notation,
-                    semicolons,
-                })
+                visit(&mut line)
             } else {
                 Err(invalid!(
                     "{} cells, but the header has {width}; quote any cell that holds the separator",
                     last + 1
                 ))
             };
-            outcome.map_err(|error| error.at(format_args!("{}, line {number}", self.path.display())))?;
+            for error in line.faults.into_iter().chain(outcome.err()) {
+                faults.raise(error.at(format_args!("{}, line {number}", self.path.display())))?;
+            }
         }
         require!(count > 0, "{}: there is nothing below the header", self.path.display());
         notation.check(semicolons).map_err(|error| error.at(self.path.display()))
@@ -110,6 +122,11 @@ impl Table {
 }
 
 impl<'a> Line<'a> {
+    /// What `read` gives, or a stand-in so that the line's other faults are found too. The line still fails.
+    pub fn or<T>(&mut self, stand_in: T, read: impl FnOnce(&mut Self) -> Result<T>) -> T {
+        read(self).map_err(|error| self.faults.push(error)).unwrap_or(stand_in)
+    }
+
     pub fn is_blank(&self, column: usize) -> bool {
         self.cells.get(column).is_none_or(|cell| cell.trim_ascii().is_empty())
     }

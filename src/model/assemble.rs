@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use super::limits::{self, MAX_INDEX};
 use super::payoff::settle_kind;
 use super::rounding::checked_sum;
-use super::{Column, Columns, Layer, Model, ModelOptions, PayoffKind, Payoffs, Weights};
+use super::{Column, Columns, Faults, Layer, Model, ModelOptions, PayoffKind, Payoffs, Weights};
 use crate::Result;
 use crate::error::require;
 
-pub(super) fn assemble(mut columns: Columns, options: &ModelOptions) -> Result<Model> {
+pub(super) fn assemble(mut columns: Columns, options: &ModelOptions, faults: &mut Faults) -> Result<Model> {
     require!(!columns.state.is_empty(), "the model has no transitions");
     let mut model = label(&mut columns)?;
     let kinds = wanted_kinds(&model, options)?;
@@ -26,7 +26,7 @@ pub(super) fn assemble(mut columns: Columns, options: &ModelOptions) -> Result<M
         let (step, expected) =
             (columns.step.get(step_lines[0]).map_or(0, |&step| step as usize), model.layers.len());
         require!(step == expected, "step {expected} has no transitions; steps count from 0 without gaps");
-        let layer = build_layer(&model, &columns, step_lines, &mut largest_gap)?;
+        let layer = build_layer(&model, &columns, step_lines, &mut largest_gap, faults)?;
         model.layers.push(layer);
     }
     if largest_gap > 1e-6 {
@@ -36,6 +36,9 @@ pub(super) fn assemble(mut columns: Columns, options: &ModelOptions) -> Result<M
         model.notices.push("the sampled models in column 'idoutcome' were averaged".to_owned());
     }
     drop((columns, lines));
+    if faults.count > 0 {
+        return Ok(model);
+    }
     kinds.into_iter().enumerate().try_for_each(|(column, kind)| settle_kind(&mut model, column, kind))?;
     Ok(model)
 }
@@ -134,7 +137,13 @@ fn compare(columns: &Columns, a: usize, b: usize) -> Ordering {
     })
 }
 
-fn build_layer(model: &Model, columns: &Columns, lines: &[usize], largest_gap: &mut f64) -> Result<Layer> {
+fn build_layer(
+    model: &Model,
+    columns: &Columns,
+    lines: &[usize],
+    largest_gap: &mut f64,
+    faults: &mut Faults,
+) -> Result<Layer> {
     let mut layer = Layer {
         first_row: vec![0; model.node_count() + 1],
         first_entry: vec![0],
@@ -153,8 +162,12 @@ fn build_layer(model: &Model, columns: &Columns, lines: &[usize], largest_gap: &
     };
     for row in lines.chunk_by(|&a, &b| row_key(a) == row_key(b)) {
         let (state, action) = row_key(row[0]);
-        let place = |error: crate::Error| error.at(model.describe_row(model.layers.len(), state, action));
-        let total = row_total(columns, row, largest_gap).map_err(place)?;
+        let place = |error: crate::Error| {
+            let name = model.describe_row(model.layers.len(), state, action);
+            let first = row.iter().filter_map(|&line| columns.line.get(line)).min();
+            error.at(first.map_or(name.clone(), |first| format!("from line {first}, {name}")))
+        };
+        let total = faults.or(row_total(columns, row, largest_gap).map_err(place), 1.0)?;
         for outcome in row.chunk_by(same_outcome) {
             layer.next.push(columns.next[outcome[0]]);
             layer.probability.push(outcome.iter().map(|&line| columns.weight[line]).sum::<f64>() / total);
@@ -165,7 +178,7 @@ fn build_layer(model: &Model, columns: &Columns, lines: &[usize], largest_gap: &
         layer.first_entry.push(layer.next.len());
         layer.draws.iter_mut().for_each(|draws| draws.push(total));
         if let Some(radii) = &mut layer.radius {
-            radii.push(row_radius(columns, row).map_err(place)?);
+            radii.push(faults.or(row_radius(columns, row).map_err(place), 0.0)?);
         }
     }
     limits::at_most("the number of state-action pairs in a step", layer.row_count(), MAX_INDEX)?;
@@ -181,6 +194,9 @@ fn build_layer(model: &Model, columns: &Columns, lines: &[usize], largest_gap: &
 /// What to divide a row's weights by.
 fn row_total(columns: &Columns, row: &[usize], largest_gap: &mut f64) -> Result<f64> {
     let total: f64 = row.iter().map(|&line| columns.weight[line]).sum();
+    if total.is_nan() {
+        return Ok(total);
+    }
     if columns.weights == Weights::Counts {
         require!(total > 0.0, "the counts sum to 0; leave the row out, or give it a count");
         return Ok(total);

@@ -2,7 +2,7 @@
 
 use super::limits::MAX_PAYOFF;
 use super::rounding::check_probability;
-use super::{Interner, Label, Model, PayoffKind, assemble, column_key};
+use super::{Faults, Interner, Label, Model, PayoffKind, assemble, column_key};
 use crate::Result;
 use crate::error::require;
 
@@ -102,10 +102,17 @@ pub(crate) struct Columns {
     pub terminated: Vec<bool>,
     /// Which of several sampled models the transition belongs to.
     pub sample: Vec<u32>,
+    /// Where in a text file it stands.
+    pub line: Vec<u32>,
     pub unusable: Vec<(String, String)>,
 }
 
 impl Columns {
+    /// Refuses a model that could not be read and sorted in the memory that there is.
+    pub fn check_room(transitions: f64, signals: usize) -> Result<()> {
+        super::limits::fits_in_memory("the model", transitions * (48 + 16 * signals) as f64)
+    }
+
     pub fn check_weight(&self, weight: f64) -> Result<()> {
         if self.weights == Weights::Probabilities {
             return check_probability(weight);
@@ -143,13 +150,18 @@ impl Columns {
     }
 
     pub fn build(self, options: &ModelOptions) -> Result<Model> {
+        self.build_noting(options, &mut Faults::default())
+    }
+
+    /// The model means nothing if any fault was noted. A weight of NaN stands for one that was noted before.
+    pub fn build_noting(self, options: &ModelOptions, faults: &mut Faults) -> Result<Model> {
         require!(!self.signals.is_empty(), "a model needs at least one signal, its reward");
         for (index, (name, _)) in self.signals.iter().enumerate() {
             let repeated =
                 self.signals[..index].iter().any(|(other, _)| column_key(other) == column_key(name));
             require!(!repeated, "two signals are called '{name}'");
         }
-        assemble::assemble(self, options)
+        assemble::assemble(self, options, faults)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Warnings about problems that are valid but may not mean what their author intended.
 
-use super::{Ball, Layer, Problem, Reach, confidence};
+use super::{Ball, Layer, Problem, Reach, brief_list, confidence};
 
 pub(super) fn find(problem: &Problem) -> Vec<String> {
     [
@@ -45,20 +45,17 @@ fn leaky_absorbing_states(problem: &Problem) -> Option<String> {
     };
     let rows =
         |node| problem.layers().iter().flat_map(move |layer| layer.rows(node).map(move |row| (layer, row)));
-    let leaky: Vec<usize> = (0..problem.node_count())
+    let leaky: Vec<_> = (0..problem.node_count())
         .filter(|&node| !problem.model().ends_on_entry[node])
         .filter(|&node| rows(node).all(|(layer, row)| stays(layer, node, row)))
         .filter(|&node| rows(node).any(|(layer, row)| leaks(layer, node, row)))
+        .map(|node| problem.model().states.at(node))
         .collect();
-    const SHOWN: usize = 8;
-    let names: Vec<String> =
-        leaky.iter().take(SHOWN).map(|&node| problem.model().states.at(node).to_string()).collect();
-    let rest = if leaky.len() > SHOWN { format!(" and {} more", leaky.len() - SHOWN) } else { String::new() };
     (!leaky.is_empty()).then(|| {
         format!(
-            "the adversary can pull the process out of absorbing states ({}{rest}); if they end the episode, \
+            "the adversary can pull the process out of absorbing states ({}); if they end the episode, \
              name them with --terminal",
-            names.join(",")
+            brief_list(&leaky)
         )
     })
 }

@@ -117,6 +117,17 @@ impl Hash for Label {
     }
 }
 
+/// The first few labels, and how many more there are.
+pub(crate) fn brief_list(labels: &[Label]) -> String {
+    const SHOWN: usize = 8;
+    let names = labels.iter().take(SHOWN).map(Label::to_string).collect::<Vec<_>>().join(",");
+    match labels.len() {
+        0 => "none".to_owned(),
+        1..=SHOWN => names,
+        count => format!("{names} and {} more", count - SHOWN),
+    }
+}
+
 /// The states or the actions of a model, sorted: whole numbers first, then words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Labels {

@@ -89,3 +89,18 @@ fn devices_lists_the_adapters() {
     let listed = Desk::new().json("devices", 0);
     assert_eq!(listed["adapters"].as_array().unwrap().is_empty(), !has_gpu());
 }
+
+#[test]
+fn bench_reports_every_run_with_its_distance_from_the_reference() {
+    let backends = if has_gpu() { "cpu,gpu" } else { "cpu" };
+    let found = Desk::new().json(&format!("bench --states 50,2e2 --horizon 4 --backends {backends}"), 0);
+    let runs = found["runs"].as_array().unwrap();
+    assert_eq!(runs.len(), 2 * 4 * backends.split(',').count());
+    for run in runs {
+        assert!(number(run, "reference_difference") < 1e-5 && number(run, "times_product") > 0.0, "{run}");
+        assert_eq!(run["copy_bandwidth_share"].is_number(), run["backend"] == "gpu");
+    }
+    let bound = Desk::new().json("bench --states 50 --horizon 4 --set tv --constrained", 0);
+    let solve = &bound["runs"][0]["constrained"];
+    assert!(solve["status"] == "solved" && number(solve, "reward") < number(solve, "unconstrained_reward"));
+}

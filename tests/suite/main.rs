@@ -2,13 +2,19 @@
 
 mod support;
 
+mod archives;
 mod bad_input;
 mod command;
 mod confidence;
+mod files;
+mod fuzz;
+#[cfg(target_os = "linux")]
+mod hardship;
 mod learning;
 mod manual;
 mod operators;
 mod planning;
 mod random_problem;
 mod semantics;
+mod sheet_forms;
 mod stress;

@@ -1,0 +1,47 @@
+//! `rcmdp check`.
+
+use serde_json::json;
+
+use super::Outcome;
+use super::common::Common;
+use super::problem::ModelArgs;
+use super::summary::Summary;
+use crate::io;
+use crate::model::{Faults, Model, brief_list};
+
+pub(super) fn run(args: &ModelArgs, common: &Common) -> Outcome {
+    let (mut faults, mut summary) = (Faults::collecting(), Summary::default());
+    let model = io::check_model(&args.model, &args.options(), &mut faults);
+    if let Some(model) = faults.or(model.map(Some), None)?.filter(|_| faults.count == 0) {
+        let described = describe(&model, args, &mut summary);
+        faults.or(described, ())?;
+    }
+    faults.listed.iter().for_each(|fault| _ = summary.line("Fault", fault));
+    match faults.count - faults.listed.len() {
+        0 if faults.count == 0 => summary.line("Faults", "none"),
+        0 => summary.line("Faults", faults.count),
+        _ => summary
+            .line("Faults", format_args!("{}; the first {} are listed", faults.count, faults.listed.len())),
+    };
+    summary.fields(json!({"faults": faults.listed, "fault_count": faults.count})).print(common)?;
+    Ok(u8::from(faults.count > 0))
+}
+
+fn describe(model: &Model, args: &ModelArgs, summary: &mut Summary) -> crate::Result<()> {
+    let steps = model.steps().map_or("the same table at every step".to_owned(), |steps| steps.to_string());
+    summary.model(model).line("Steps", steps).warn(model.notices());
+    let start = args.start(model)?;
+    let (terminal, unreachable) = (model.terminal_states(), model.unreachable_states(start.as_ref())?);
+    let from = if start.is_some() { "the start" } else { "any other state" };
+    let names = |states: &[crate::Label]| states.iter().map(ToString::to_string).collect::<Vec<_>>();
+    summary
+        .line("Terminal", brief_list(&terminal))
+        .line("Unreachable", format_args!("from {from}: {}", brief_list(&unreachable)))
+        .fields(json!({
+            "steps": model.steps(),
+            "terminal": names(&terminal),
+            "unreachable": names(&unreachable),
+            "warnings": model.notices(),
+        }));
+    Ok(())
+}
