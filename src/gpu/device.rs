@@ -79,6 +79,10 @@ impl Device {
         let outcome = calls();
         let errors: Vec<_> =
             scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        if !errors.is_empty() {
+            // A loss is reported only by a poll, and would be the real cause.
+            _ = self.raw.poll(wgpu::PollType::wait_indefinitely());
+        }
         match (self.lost.get(), errors.last()) {
             (Some(cause), _) => Err(self.fault(format_args!("the device was lost ({})", cause.trim()))),
             (_, Some(cause)) => Err(self.fault(format_args!("{doing} failed: {cause}"))),
