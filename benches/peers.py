@@ -1,6 +1,6 @@
 """Times rcmdp beside its peers on one Garnet, in nanoseconds per transition, and checks that the values agree.
 
-    pip install numpy scipy jax array-api-compat stormpy
+    pip install numpy scipy jax array-api-compat 'stormpy>=2'
     cargo build --release && python benches/peers.py
 
 With --gpu it compares the GPU back end with PyTorch.
@@ -27,7 +27,7 @@ RADIUS = 0.1
 PEER_HORIZON = 3
 TOLERANCE = 1e-4
 # Transitions that the longer solve sweeps, so that the time to load hardly shows in the slope.
-SWEPT = {"cpu": 4e9, "gpu": 4e11}
+SWEPT = {"cpu": 6e9, "gpu": 4e11}
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
@@ -76,8 +76,9 @@ def libraries(gpu: bool) -> Iterator[tuple[str, Any, Callable[[Any], Array], Cal
 
 def time_peers(table: Table, operator: Operator, gpu: bool) -> Iterator[tuple[str, float, float]]:
     """Each library's fastest sweep after the first, and its value."""
+    passes = table.fewest_passes(operator, RADIUS)
     for name, xp, convert, compile_step in libraries(gpu):
-        step = compile_step(functools.partial(sweep, xp, operator, RADIUS))
+        step = compile_step(functools.partial(sweep, xp, operator, RADIUS, passes))
         arrays, values, times = table.arrays(convert), convert(np.zeros(table.states, np.float32)), []
         for _ in range(PEER_HORIZON):
             started = time.perf_counter()

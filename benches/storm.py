@@ -14,8 +14,8 @@ def build(table: Table) -> Any:
     """Each probability may move by a tenth of itself. A small chance of ending stands in for the horizon."""
     import stormpy
 
-    interval = stormpy.pycarl.Interval
-    builder = stormpy.IntervalSparseMatrixBuilder(force_dimensions=False, has_custom_row_grouping=True)
+    interval = stormpy.Interval
+    builder = stormpy.datastructures.SparseMatrixBuilder[interval](force_dimensions=False, has_custom_row_grouping=True)
     successors, probability, starts = table.next.tolist(), table.probability.tolist(), table.starts.tolist()
     rows = len(starts) - 1
     for row in range(rows):
@@ -30,19 +30,18 @@ def build(table: Table) -> Any:
     for end in range(2):
         builder.new_row_group(rows + end)
         builder.add_next_value(rows + end, table.states + end, interval(1.0, 1.0))
-    labels = stormpy.StateLabeling(table.states + 2)
+    labels = stormpy.models.StateLabeling(table.states + 2)
     for name, state in [("init", 0), ("won", table.states)]:
         labels.add_label(name)
         labels.add_label_to_state(name, state)
-    return stormpy.SparseIntervalMdp(stormpy.SparseIntervalModelComponents(builder.build(), labels))
+    components = stormpy.models.SparseModelComponents[interval](builder.build(), labels)
+    return stormpy.models.SparseMdp[interval](components)
 
 
 def seconds(model: Any, horizon: int) -> float:
     import stormpy
 
-    formula = stormpy.parse_properties(f'Pmax=? [F<={horizon} "won"]')[0].raw_formula
-    task = stormpy.CheckTask(formula, only_initial_states=True)
-    task.set_uncertainty_resolution_mode(stormpy.UncertaintyResolutionMode.ROBUST)
+    question = stormpy.parse_properties(f'Pmax=? [F<={horizon} "won"]')[0]
     started = time.perf_counter()
-    stormpy.check_interval_mdp(model, task, stormpy.Environment())
+    stormpy.model_checking(model, question, uncertainty_resolution_mode=stormpy.UncertaintyResolutionMode.ROBUST)
     return time.perf_counter() - started

@@ -3,9 +3,10 @@
 @binding(auto) var<storage, read> arrival: array<f32>;
 @binding(auto) var<storage, read> tree: array<Cell>;
 @binding(auto) var<storage, read> site_node: array<u32>;
-// Coordinates are fixed-point, so that their differences are exact. By site, then dimension.
-@binding(auto) var<storage, read> points: array<i32>;
-// By cell, then dimension: the lowest and highest coordinate.
+// Coordinates are fixed-point, so that their differences are exact. By site, then dimension: whole ticks, and the
+// rest in 2^-30 of a tick.
+@binding(auto) var<storage, read> points: array<vec2<i32>>;
+// By cell, then dimension: the whole ticks of the lowest and highest coordinate.
 @binding(auto) var<storage, read> boxes: array<vec2<i32>>;
 @binding(auto) var<storage, read_write> hulls: array<Corner>;
 
@@ -31,7 +32,8 @@ fn slope_to(value: f32, cost: f32) -> f32 {
 fn consider(site: u32) {
     var square = 0.0;
     for (var axis = 0u; axis < DIMENSIONS; axis++) {
-        let offset = f32(points[site * DIMENSIONS + axis] - points[source * DIMENSIONS + axis]);
+        let parts = vec2<f32>(points[site * DIMENSIONS + axis] - points[source * DIMENSIONS + axis]);
+        let offset = parts.x + parts.y / f32(1u << 30u);
         square += offset * offset;
     }
     let node = site_node[site];
@@ -49,9 +51,9 @@ fn could_gain(cell: u32) -> bool {
     }
     var square = 0.0;
     for (var axis = 0u; axis < DIMENSIONS; axis++) {
-        let x = points[source * DIMENSIONS + axis];
+        let x = points[source * DIMENSIONS + axis].x;
         let extent = boxes[cell * DIMENSIONS + axis];
-        let gap = f32(max(max(extent.x - x, x - extent.y), 0));
+        let gap = f32(max(max(extent.x - x, x - extent.y) - 1, 0));
         square += gap * gap;
     }
     return slope_to(low, cost_of(square)) > best.slope;

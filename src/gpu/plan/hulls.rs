@@ -8,6 +8,8 @@ use crate::layout::{MAX_COST, Space};
 /// Corners that are stored for each state until a row turns out to need more.
 const FIRST_DEPTH: usize = 4;
 const CORNER_WORDS: usize = 4;
+/// In the width of the space; a tick has as many parts again.
+const TICKS: f64 = (1 << 30) as f64;
 
 pub(super) struct Hulls {
     pub depth: usize,
@@ -26,10 +28,11 @@ impl Hulls {
     pub fn new(device: &Device, space: &Space, signals: usize) -> Result<Self> {
         // A power of two, so that whole-numbered coordinates stay exact.
         let width = space.points.iter().fold(f64::MIN_POSITIVE, |width, &x| width.max(x));
-        let tick = (width.log2().ceil() - 30.0).exp2();
-        let fixed = |x: &f64| (x / tick).round().clamp(0.0, f64::from(1 << 30)) as i32;
-        let points: Vec<i32> = space.points.iter().map(fixed).collect();
-        let moved = space.points.iter().zip(&points).map(|(x, &fixed)| (x - tick * f64::from(fixed)).abs());
+        let tick = width.log2().ceil().exp2() / TICKS;
+        let fixed = |x: &f64| (x / tick).clamp(0.0, TICKS) as i32;
+        let rest = |x: &f64| (x / tick).fract() * TICKS;
+        let points: Vec<[i32; 2]> = space.points.iter().map(|x| [fixed(x), rest(x) as i32]).collect();
+        let moved = space.points.iter().map(|x| rest(x).fract() * tick / TICKS);
         let spacing = |site: usize| {
             space
                 .point(site - 1)
