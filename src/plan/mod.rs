@@ -5,6 +5,8 @@ mod ascent;
 mod constrained;
 mod goal;
 mod incumbent;
+#[cfg(test)]
+mod long_runs;
 mod master;
 mod mixing;
 mod multipliers;

@@ -43,7 +43,12 @@ fn check(seed: u64, setups: &[Setup]) {
     };
     let agree = |setup: Setup, found: &[f64], expected: &[f64], what: &str| {
         for (signal, (&found, &expected)) in found.iter().zip(expected).enumerate() {
-            assert_close(found, expected, tolerance(setup, signal), (seed, problem.ball(), problem.radius(), setup, what, signal));
+            assert_close(
+                found,
+                expected,
+                tolerance(setup, signal),
+                (seed, problem.ball(), problem.radius(), setup, what, signal),
+            );
         }
     };
     let senses: Vec<Sense> = (0..random.random_range(1..3))
