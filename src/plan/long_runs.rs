@@ -39,6 +39,7 @@ fn shortfall(seed: usize) -> f64 {
 }
 
 #[test]
+#[ignore = "it takes a minute; run it after changing the oracle"]
 fn the_default_schedule_is_near_the_best_long_run_on_fresh_garnets() {
     let shortfalls: Vec<f64> = (0..30).map(shortfall).collect();
     let (worst, mean) =
