@@ -12,6 +12,12 @@ pub(super) fn fetch_ahead<T>(at: &[T]) {
     fetch(at.as_ptr().wrapping_byte_add(AHEAD));
 }
 
+/// The same for a table that is read a vector to a slice.
+#[inline(always)]
+pub(super) fn fetch_soon<T>(at: &[T]) {
+    fetch(at.as_ptr().wrapping_byte_add(AHEAD / 16));
+}
+
 #[inline(always)]
 pub(super) fn fetch<T>(at: *const T) {
     #[cfg(target_arch = "x86_64")]

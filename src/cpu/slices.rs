@@ -2,6 +2,7 @@
 
 use pulp::{Simd, WithSimd};
 
+use super::gather::{fetch_soon, gather};
 use super::quantile::upper_quantile;
 use super::rows::{Rows, rewrite_entries};
 use super::stage::Stage;
@@ -54,6 +55,15 @@ impl<'a, T: Real, V: Vector<Scalar = T>> Cut<'a, V> {
         &self.block.slot_row[self.first_slot..][..V::LANES]
     }
 
+    /// With short rows, waiting for these tables would take as long as the kernel.
+    #[inline(always)]
+    fn fetch_later_slots(&self) {
+        fetch_soon(self.slot_rows());
+        for &(signal, _) in &self.stage.blend.terms {
+            self.block.payoffs[signal].by_slot.get(self.first_slot..).into_iter().for_each(fetch_soon);
+        }
+    }
+
     #[inline(always)]
     fn successors(&self) -> Successors<'a, T> {
         let (next, probability) =
@@ -92,7 +102,7 @@ impl<'a, T: Real, V: Vector<Scalar = T>> Cut<'a, V> {
     {
         let Successors { next, probability, spread } = self.successors();
         let values = &mut buffer[..next.len()];
-        super::gather::gather::<V>(self.stage.arrival, next, probability, values);
+        gather::<V>(self.stage.arrival, next, probability, values);
         if self.stage.pays_by_entry {
             for &(signal, factor) in &self.stage.blend.terms {
                 let weights =
@@ -144,6 +154,8 @@ impl<T: Real> WithSimd for Backup<'_, T> {
         let ((mut buffer, skip), mut scratch) = (buffer_for(block, lanes), wasserstein::Scratch::default());
         for (index, stored_dual) in duals.chunks_exact_mut(lanes).enumerate() {
             let cut = Cut::new(stage, block, index, zero);
+            cut.fetch_later_slots();
+            fetch_soon(stored_dual);
             let (budget, guess) = (cut.budget(common_budget), zero.load(stored_dual));
             let (worst, dual) = if let Some(hulls) = &stage.hulls {
                 hulls.solve(&cut.successors(), budget, guess, &mut scratch)

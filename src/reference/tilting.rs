@@ -22,16 +22,23 @@ pub(super) fn strongest_tilt(
         let total: f64 = law.iter().map(weigh).sum();
         law.iter().map(|outcome| Outcome { probability: weigh(outcome) / total, ..*outcome }).collect()
     };
-    let (mut inside, mut outside) = (-48.0, 80.0);
-    for _ in 0..56 {
-        let middle = (inside + outside) / 2.0;
-        let spent: f64 =
-            law.iter().zip(tilted(middle)).map(|(p, q)| divergence(p.probability, q.probability)).sum();
-        if spent <= radius {
-            inside = middle;
-        } else {
-            outside = middle;
-        }
+    let fits = |trial: Vec<Outcome>| {
+        law.iter().zip(trial).map(|(p, q)| divergence(p.probability, q.probability)).sum::<f64>() <= radius
+    };
+    let [inside, outside] = bisect([-48.0, 80.0], 52, |log_strength| fits(tilted(log_strength))).map(tilted);
+    // At a huge radius, even neighbouring floats give laws far apart. The answer lies between them.
+    let between = |share: f64| -> Vec<Outcome> {
+        let mix = |(a, b): (&Outcome, &Outcome)| (1.0 - share) * a.probability + share * b.probability;
+        inside.iter().zip(&outside).map(|pair| Outcome { probability: mix(pair), ..*pair.0 }).collect()
+    };
+    between(bisect([0.0, 1.0], 28, |share| fits(between(share)))[0])
+}
+
+/// Narrows a bracket whose first end fits.
+fn bisect(mut bracket: [f64; 2], halvings: usize, fits: impl Fn(f64) -> bool) -> [f64; 2] {
+    for _ in 0..halvings {
+        let middle = (bracket[0] + bracket[1]) / 2.0;
+        bracket[usize::from(!fits(middle))] = middle;
     }
-    tilted(inside)
+    bracket
 }

@@ -100,6 +100,12 @@ fn check(seed: u64, setups: &[Setup]) {
     }
 }
 
+/// χ² at a radius of billions, where the reference once fell short.
+#[test]
+fn seeds_that_once_failed() {
+    [5571, 6573].into_iter().for_each(|seed| check(seed, &Setup::all()));
+}
+
 #[test]
 fn back_ends_agree_on_random_problems() {
     let wanted = std::env::var("RCMDP_STRESS").unwrap_or_else(|_| "0..120".to_owned());
