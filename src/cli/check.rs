@@ -12,7 +12,10 @@ use crate::model::{Faults, Model, brief_list};
 pub(super) fn run(args: &ModelArgs, common: &Common) -> Outcome {
     let (mut faults, mut summary) = (Faults::collecting(), Summary::default());
     let model = io::check_model(&args.model, &args.options(), &mut faults);
-    if let Some(model) = faults.or(model.map(Some), None)?.filter(|_| faults.count == 0) {
+    let model = faults.or(model.map(Some), None)?;
+    let notices = model.as_ref().map_or(&[][..], Model::notices);
+    summary.warn(notices).fields(json!({"warnings": notices}));
+    if let Some(model) = model.filter(|_| faults.count == 0) {
         let described = describe(&model, args, &mut summary);
         faults.or(described, ())?;
     }
@@ -29,7 +32,7 @@ pub(super) fn run(args: &ModelArgs, common: &Common) -> Outcome {
 
 fn describe(model: &Model, args: &ModelArgs, summary: &mut Summary) -> crate::Result<()> {
     let steps = model.steps().map_or("the same table at every step".to_owned(), |steps| steps.to_string());
-    summary.model(model).line("Steps", steps).warn(model.notices());
+    summary.model(model).line("Steps", steps);
     let start = args.start(model)?;
     let (terminal, unreachable) = (model.terminal_states(), model.unreachable_states(start.as_ref())?);
     let from = if start.is_some() { "the start" } else { "any other state" };
@@ -41,7 +44,6 @@ fn describe(model: &Model, args: &ModelArgs, summary: &mut Summary) -> crate::Re
             "steps": model.steps(),
             "terminal": names(&terminal),
             "unreachable": names(&unreachable),
-            "warnings": model.notices(),
         }));
     Ok(())
 }

@@ -14,9 +14,16 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
     let rounding = zero.constant(4.0 * V::EPSILON);
     let nominal = radius.eq(zero) | heights.range.eq(zero);
     let saturated = one.le(heights.mass_at_zero * (one + radius)) & !nominal;
-    let mut done = nominal | saturated;
+    // Often every outcome keeps some mass. The moments then suffice, unless rounding in them would show.
+    let (mean, squared_mean) = (heights.mean, heights.mean * heights.mean);
+    let variance = (heights.mean_square - squared_mean).max(zero);
+    let whole_cut = mean + (variance / radius.max(rows.tiny())).sqrt();
+    let precise = (radius * squared_mean * squared_mean).lt(variance * zero.constant(16.0));
+    let keeps_all = one.le(whole_cut) & precise & !(nominal | saturated);
+    let mut done = nominal | saturated | keeps_all;
+    let guess = V::select(keeps_all, whole_cut, guess);
     let mut cut = V::select(zero.lt(guess) & !nominal, guess, huge).only(!saturated);
-    let (mut worst, mut from_above) = (zero, false);
+    let (mut worst, mut from_above) = ((mean - (variance * radius).sqrt()).only(keeps_all), false);
     while !done.all() {
         // The set's mean is below both, and its variance needs a centre near that mean.
         let centre = cut.min(heights.mean);

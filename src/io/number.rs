@@ -23,6 +23,13 @@ fn is_grouped(digits: &str, mark: char) -> bool {
         && groups.all(|group| is_group(group, 3))
 }
 
+/// `1 234,5`, with any kind of space, can mean only one thing.
+fn without_spaced_thousands(text: String) -> String {
+    let spaced = text.replace(char::is_whitespace, " ");
+    let whole = spaced.split(MARKS).next().unwrap_or_default();
+    if is_grouped(whole, ' ') { whole.replace(' ', "") + &spaced[whole.len()..] } else { text }
+}
+
 impl Notation {
     pub fn read(&mut self, text: &str, place: impl Fn() -> String) -> Option<f64> {
         if let Ok(number) = text.parse() {
@@ -32,6 +39,7 @@ impl Notation {
             return Some(number);
         }
         let text = text.replace('\u{2212}', "-");
+        let text = without_spaced_thousands(text);
         let (text, scale) =
             text.strip_suffix('%').map_or((text.as_str(), 1.0), |digits| (digits.trim_end(), 100.0));
         let Some(last) = text.rfind(MARKS) else { return Some(text.parse::<f64>().ok()? / scale) };

@@ -10,7 +10,7 @@ use super::payoff::settle_kind;
 use super::rounding::checked_sum;
 use super::{Column, Columns, Faults, Layer, Model, ModelOptions, PayoffKind, Payoffs, Weights};
 use crate::Result;
-use crate::error::require;
+use crate::error::{invalid, require};
 
 pub(super) fn assemble(mut columns: Columns, options: &ModelOptions, faults: &mut Faults) -> Result<Model> {
     require!(!columns.state.is_empty(), "the model has no transitions");
@@ -21,12 +21,18 @@ pub(super) fn assemble(mut columns: Columns, options: &ModelOptions, faults: &mu
     route_terminated(&mut model, &mut columns, &lines);
     lines.par_sort_unstable_by(|&a, &b| compare(&columns, a, b));
 
-    let mut largest_gap: f64 = 0.0;
+    let (mut largest_gap, slip) = (0.0f64, slip_of_typing(&model));
+    model.notices.extend(slip.clone());
     for step_lines in lines.chunk_by(|&a, &b| columns.step.get(a) == columns.step.get(b)) {
         let (step, expected) =
             (columns.step.get(step_lines[0]).map_or(0, |&step| step as usize), model.layers.len());
         require!(step == expected, "step {expected} has no transitions; steps count from 0 without gaps");
-        let layer = build_layer(&model, &columns, step_lines, &mut largest_gap, faults)?;
+        let layer = build_layer(&model, &columns, step_lines, &mut largest_gap, faults).map_err(|error| {
+            match (error, &slip) {
+                (crate::Error::Input(cause), Some(slip)) => invalid!("{cause}; {slip}"),
+                (error, _) => error,
+            }
+        })?;
         model.layers.push(layer);
     }
     if largest_gap > 1e-6 {
@@ -67,6 +73,14 @@ fn label(columns: &mut Columns) -> Result<Model> {
         columns: columns.signals.iter().map(|(name, _)| Column::new(name, PayoffKind::Transition)).collect(),
         notices: ignored.collect(),
         unusable_columns: take(&mut columns.unusable),
+    })
+}
+
+fn slip_of_typing(model: &Model) -> Option<String> {
+    [("states", &model.states), ("actions", &model.actions)].into_iter().find_map(|(what, labels)| {
+        let [first, second] =
+            labels.lookalikes()?.map(|label| label.to_string().replace('\u{a0}', "<no-break space>"));
+        Some(format!("'{first}' and '{second}' look alike, but are different {what}"))
     })
 }
 

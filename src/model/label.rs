@@ -169,6 +169,16 @@ impl Labels {
         (0..self.count).map(|index| self.at(index))
     }
 
+    /// Two labels that differ only in letter case, spacing or a final stop, which is usually a slip of typing.
+    pub(crate) fn lookalikes(&self) -> Option<[&Label; 2]> {
+        let mut seen = FxHashMap::default();
+        let mut words = self.listed.iter().flatten().filter(|label| label.as_integer().is_none());
+        words.find_map(|label| {
+            let plain = label.to_string().trim_end_matches('.').to_lowercase();
+            Some([seen.insert(plain.split_whitespace().collect::<Vec<_>>().join(" "), label)?, label])
+        })
+    }
+
     pub(crate) fn at(&self, index: usize) -> Label {
         self.listed.as_ref().map_or_else(|| index.into(), |listed| listed[index].clone())
     }

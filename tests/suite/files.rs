@@ -82,6 +82,34 @@ fn what_is_ambiguous_or_not_a_table_is_refused_by_its_cause() {
 }
 
 #[test]
+fn thousands_and_percentages_are_read_where_they_are_plain() {
+    let desk = Desk::new();
+    for (cell, expected) in [
+        ("1\u{a0}200,5", 1200.5),
+        ("\u{2212}12 000", -12e3),
+        ("1.234.567", 1_234_567.0),
+        ("1.234,5", 1234.5),
+        ("7,5 %", 0.075),
+    ] {
+        desk.write("m.csv", format!("state;action;next_state;probability;reward\n0;0;0;1;{cell}"));
+        assert_eq!(number(&desk.json("solve m.csv --horizon 1", 0), "reward"), expected, "{cell}");
+    }
+}
+
+#[test]
+fn labels_that_look_alike_are_pointed_out() {
+    let (desk, header) = (Desk::new(), "state,action,next_state,probability,reward");
+    desk.write("m.csv", format!("{header}\nworn,go,Worn.,1,1"));
+    assert!(
+        desk.json("solve m.csv --horizon 2", 0)["warnings"]
+            .to_string()
+            .contains("'Worn.' and 'worn' look alike")
+    );
+    desk.write("m.csv", format!("{header}\na,go on,a,0.5,1\na,go\u{a0}on,b,0.5,1"));
+    desk.assert_refused("solve m.csv --horizon 2", 1, &["sum to 0.5", "'go<no-break space>on' look alike"]);
+}
+
+#[test]
 fn labels_stay_text_in_a_spreadsheet_and_read_back_unchanged() {
     let (desk, labels) = (Desk::new(), ["=1+1", "@home", "-x", "+", "007", "a, \"b\"", "'=kept", "#1", "é"]);
     let mut model = rcmdp::ModelBuilder::new(["reward", "=cost"]);
