@@ -46,6 +46,7 @@ mod solver;
 pub use engine::{BackendKind, Dual};
 pub use error::{Error, Result};
 pub use gpu::{Adapter, adapters};
+pub use learn::offline;
 pub use learn::{
     Draw, Learner, Magnitude, Query, Random, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
 };

@@ -4,6 +4,8 @@
 //! boundary in an iteration. Signal 0 is the reward and signal `k + 1` belongs to constraint `k`. Every value is
 //! a worst case from the start distribution, in the user's units but signed so that more is better.
 
+pub(crate) mod linear;
+
 use std::time::Duration;
 
 use crate::Result;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::common::Common;
 use super::summary::Summary;
-use super::{Outcome, output};
+use super::{Outcome, generate_log, output};
 use crate::model::Model;
 use crate::problems::{self, Garnet};
 use crate::{Result, io};
@@ -43,6 +43,12 @@ pub(super) enum Kind {
     /// A river of N states; cap `effort`
     #[command(alias = "riverswim")]
     RiverSwim(Scaled),
+    /// A log of a random linear model, with its features; put a floor under `utility`
+    #[command(alias = "random-linear")]
+    Linear(generate_log::Linear),
+    /// A log of an American put with continuous prices; put a floor under `utility`
+    #[command(alias = "american-put")]
+    Put(generate_log::Put),
 }
 
 #[derive(clap::Args)]
@@ -66,6 +72,8 @@ pub(super) struct Target {
 
 pub(super) fn run(kind: &Kind, common: &Common) -> Outcome {
     match kind {
+        Kind::Linear(args) => generate_log::linear(args, common),
+        Kind::Put(args) => generate_log::put(args, common),
         Kind::Garnet { states, actions, branching, mixed_lengths, target } => {
             let garnet = Garnet::new(*states, *actions, *branching).mixed_lengths(*mixed_lengths);
             save(target, common, || garnet.seed(target.seed).build())

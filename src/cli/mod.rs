@@ -1,12 +1,16 @@
 //! The command line. It is public only so that the binary can call it; the stable interface is its flags.
 
+mod act;
 mod bench;
 mod check;
 mod common;
 mod devices;
 mod evaluate;
+mod features;
 mod generate;
+mod generate_log;
 mod learn;
+mod offline;
 mod output;
 mod problem;
 mod progress;
@@ -43,9 +47,13 @@ enum Command {
     Check(problem::ModelArgs),
     /// Learn a policy from draws of a model, and judge it on that model
     Learn(learn::Args),
+    /// Learn a policy from logged episodes, with linear features
+    Offline(offline::Args),
+    /// Ask a policy that is a function of the features for an action
+    Act(act::Args),
     /// Give the number of samples that the theorems ask for
     Samples(samples::Args),
-    /// Write a benchmark model
+    /// Write a benchmark model or log
     #[command(subcommand)]
     Generate(generate::Kind),
     /// List the GPUs that rcmdp can use
@@ -84,6 +92,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Evaluate(args) => evaluate::run(&args, &common),
         Command::Check(args) => check::run(&args, &common),
         Command::Learn(args) => learn::run(&args, &common),
+        Command::Offline(args) => offline::run(&args, &common),
+        Command::Act(args) => act::run(&args, &common),
         Command::Samples(args) => samples::run(&args, &common),
         Command::Generate(kind) => generate::run(&kind, &common),
         Command::Bench(args) => bench::run(&args, &common),

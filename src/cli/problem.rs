@@ -104,7 +104,7 @@ pub(super) fn count<T: FromStr>(text: &str) -> Result<T, String> {
     })
 }
 
-fn assignment<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
+pub(super) fn assignment<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
     let (name, value) = text.rsplit_once('=').ok_or("expected a column's name, '=' and a value")?;
     Ok((name.trim().to_owned(), value.trim().parse().map_err(|cause| format!("{cause}"))?))
 }

@@ -5,8 +5,9 @@ use serde_json::json;
 use super::Outcome;
 use super::common::Common;
 use super::problem::{Set, count};
-use super::summary::Summary;
-use crate::{Ball, SampleBound};
+use super::summary::{Summary, brief};
+use crate::offline::EpisodeBound;
+use crate::{Ball, Result, SampleBound};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -15,15 +16,15 @@ pub(super) struct Args {
     #[arg(long, value_name = "H", value_parser = count::<usize>)]
     horizon: usize,
     /// The number of states
-    #[arg(long, value_name = "S", value_parser = count::<usize>)]
-    states: usize,
+    #[arg(long, value_name = "S", value_parser = count::<usize>, requires = "actions", required_unless_present = "features")]
+    states: Option<usize>,
     /// The number of actions
-    #[arg(long, value_name = "A", value_parser = count::<usize>)]
-    actions: usize,
+    #[arg(long, value_name = "A", value_parser = count::<usize>, requires = "states")]
+    actions: Option<usize>,
     /// The sub-optimality and violation to allow
     #[arg(long, value_name = "E")]
     epsilon: f64,
-    /// The bounds hold with probability 1 - 3D
+    /// The theorems hold with probability 1 - 3D; the corollaries with 1 - D, 1 - D, 1 - 4D and 1 - 5D
     #[arg(long, value_name = "D")]
     delta: f64,
     /// The highest payoff less the lowest, in the units of E
@@ -44,14 +45,37 @@ pub(super) struct Args {
     /// The largest distance between two states [default: S - 1, as on a line]
     #[arg(long, value_name = "DISTANCE")]
     diameter: Option<f64>,
+    /// The number of features, for the corollaries on learning from a log
+    #[arg(long, alias = "dim", value_name = "D", help_heading = "Logs")]
+    features: Option<usize>,
+    /// How poorly the log covers the best policy, for Corollaries 1 and 3 [default: 1, the best possible]
+    #[arg(long, value_name = "C", requires = "features", help_heading = "Logs")]
+    concentrability: Option<f64>,
+    /// The smallest eigenvalue of Lambda / K, for Corollaries 2 and 4 [default: 1 / D, the best possible]
+    #[arg(long, value_name = "KAPPA", requires = "features", help_heading = "Logs")]
+    kappa: Option<f64>,
+    /// How far, in L1, the true rows may be from linear ones, for Corollaries 3 and 4
+    #[arg(long, value_name = "PSI", requires = "features", help_heading = "Logs")]
+    misspecification: Option<f64>,
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
-    let bound = SampleBound::new(args.horizon, args.states, args.actions, args.epsilon, args.delta)
+    let mut summary = Summary::default();
+    args.states
+        .zip(args.actions)
+        .map(|(states, actions)| theorems(args, states, actions, &mut summary))
+        .transpose()?;
+    args.features.map(|dimension| corollaries(args, dimension, &mut summary)).transpose()?;
+    summary.print(common)?;
+    Ok(0)
+}
+
+fn theorems(args: &Args, states: usize, actions: usize, summary: &mut Summary) -> Result<()> {
+    let bound = SampleBound::new(args.horizon, states, actions, args.epsilon, args.delta)
         .payoff_range(args.payoff_range)
-        .diameter(args.diameter.unwrap_or((args.states as f64 - 1.0).max(1.0)));
+        .diameter(args.diameter.unwrap_or((states as f64 - 1.0).max(1.0)));
     let bound = args.zeta.map_or(bound, |zeta| bound.zeta(zeta));
-    let (mut summary, mut bounds) = (Summary::default(), Vec::new());
+    let mut bounds = Vec::new();
     let balls = [
         (Set::Tv, "tv", Ball::default()),
         (Set::Chi2, "chi2", Ball::ChiSquared),
@@ -75,6 +99,31 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
             }
         }
     }
-    summary.fields(json!({"bounds": bounds})).print(common)?;
-    Ok(0)
+    summary.fields(json!({"bounds": bounds}));
+    Ok(())
+}
+
+fn corollaries(args: &Args, dimension: usize, summary: &mut Summary) -> Result<()> {
+    let bound = EpisodeBound::new(args.horizon, dimension, args.epsilon / args.payoff_range, args.delta)
+        .misspecification(args.misspecification.unwrap_or(0.0));
+    let (concentrability, kappa) =
+        (args.concentrability.unwrap_or(1.0), args.kappa.unwrap_or(1.0 / dimension as f64));
+    let ([first, third], [second, fourth]) =
+        (bound.partial_coverage(concentrability)?, bound.full_coverage(kappa)?);
+    let (all, coverage) = (
+        [first, second, third, fourth],
+        [format!("concentrability {concentrability}"), format!("kappa {}", brief(kappa))],
+    );
+    for (found, coverage) in all.iter().zip(coverage.iter().cycle()) {
+        let text = match found.episodes {
+            None => "no log is enough: the misspecification alone costs epsilon".to_owned(),
+            Some(episodes) if found.order_of_growth => {
+                format!("{episodes} episodes at {coverage}; an order of growth, with no stated constant")
+            }
+            Some(episodes) => format!("{episodes} episodes at {coverage}"),
+        };
+        summary.line(&format!("Corollary {}", found.corollary), text);
+    }
+    summary.fields(json!({"corollaries": all}));
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod chi_squared;
 mod gather;
 mod hull;
 mod kl;
+pub(crate) mod linear;
 mod policy_step;
 mod quantile;
 mod rows;

@@ -3,11 +3,13 @@
 mod choice;
 #[cfg(test)]
 mod device_faults;
+mod linear;
 #[cfg(test)]
 mod parity;
 
 pub use choice::{BackendKind, Dual};
 pub(crate) use choice::{Place, Settings, Site, Work};
+pub(crate) use linear::LinearPlace;
 
 use std::time::Instant;
 

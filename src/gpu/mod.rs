@@ -3,6 +3,7 @@
 mod adapter;
 mod bandwidth;
 mod device;
+pub(crate) mod linear;
 mod plan;
 #[cfg(test)]
 pub(crate) mod sabotage;

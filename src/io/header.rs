@@ -15,6 +15,7 @@ pub(crate) const PROBABILITY: Names = &["probability"];
 pub(crate) const REWARD: Names = &["reward"];
 pub(crate) const STEP: Names = &["step"];
 pub(crate) const TERMINATED: Names = &["terminated"];
+pub(crate) const VERSION: Names = &["format_version"];
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 const MAX_TITLE_LINES: usize = 50;

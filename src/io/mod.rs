@@ -3,25 +3,32 @@
 //! Errors name the file and the line. A file is replaced only once its new content is whole.
 
 mod atomic;
+mod features;
 mod header;
+mod log_csv;
+mod log_npz;
 mod model_columns;
 mod model_csv;
 mod model_npz;
 mod npz;
 mod number;
 mod policy;
+mod signals;
 mod states;
 mod table;
 mod text;
 
+pub use features::{read_feature_policy, read_features, write_feature_policy, write_features};
 pub use policy::{read_policy, write_policy};
 pub use states::{read_coordinates, read_start};
 
 pub(crate) use atomic::check_writable;
+pub(crate) use features::{read_anchors, read_groups, read_json, write_anchors, write_json};
 
 use std::path::Path;
 
 use crate::Result;
+use crate::model::linear::Log;
 use crate::model::{Faults, Model, ModelOptions};
 
 fn is_npz(path: &Path) -> bool {
@@ -48,4 +55,27 @@ pub fn write_model(path: impl AsRef<Path>, model: &Model) -> Result<()> {
     } else {
         model_csv::write(path, model, &columns)
     }
+}
+
+/// Reads a log whose states are labels: from CSV, or from arrays in D4RL's layout if the name ends in `.npz`.
+pub fn read_log(path: impl AsRef<Path>) -> Result<Log> {
+    read_log_as(path.as_ref(), false)
+}
+
+/// [`read_log`] for states that are numbers or rows of coordinates.
+pub fn read_continuous_log(path: impl AsRef<Path>) -> Result<Log> {
+    read_log_as(path.as_ref(), true)
+}
+
+fn read_log_as(path: &Path, continuous: bool) -> Result<Log> {
+    let mut log =
+        if is_npz(path) { log_npz::read(path, continuous) } else { log_csv::read(path, continuous) }?;
+    log.origin.file = Some(path.display().to_string());
+    log.build()
+}
+
+/// Writes a log as CSV, or as arrays in D4RL's layout if the name ends in `.npz`.
+pub fn write_log(path: impl AsRef<Path>, log: &Log) -> Result<()> {
+    let path = path.as_ref();
+    if is_npz(path) { log_npz::write(path, log) } else { log_csv::write(path, log) }
 }

@@ -1,6 +1,8 @@
 //! The columns of a model file, whichever format holds them.
 
-use super::header::{ACTION, Header, NEXT_STATE, Names, PROBABILITY, REWARD, STATE, STEP, TERMINATED};
+use super::header::{
+    ACTION, Header, NEXT_STATE, Names, PROBABILITY, REWARD, STATE, STEP, TERMINATED, VERSION,
+};
 use crate::Result;
 use crate::error::require;
 use crate::model::{Labels, Layer, Model, Signal, Weights};
@@ -8,7 +10,6 @@ use crate::model::{Labels, Layer, Model, Signal, Weights};
 const COUNT: Names = &["count"];
 const RADIUS: Names = &["radius"];
 const SAMPLE: Names = &["idoutcome"];
-pub(super) const VERSION: Names = &["format_version"];
 const KNOWN: [Names; 11] =
     [STATE, ACTION, NEXT_STATE, PROBABILITY, COUNT, REWARD, STEP, RADIUS, TERMINATED, SAMPLE, VERSION];
 

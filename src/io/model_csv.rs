@@ -3,48 +3,24 @@
 use std::path::Path;
 
 use super::model_columns::{Cells, Positions, REQUIRED, transitions};
+use super::signals::SignalColumns;
 use super::table::{Line, Table};
 use super::text::write_sheet;
 use crate::Result;
 use crate::model::{Columns, Faults, Model};
 
-/// A column that is a signal for as long as its cells are numbers.
-struct Candidate {
-    column: usize,
-    name: String,
-    payoffs: Result<Vec<f64>, String>,
-}
-
 pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
     let table = Table::open(path, &REQUIRED)?;
     let at = table.columns(Positions::find)?;
     Columns::check_room(table.estimated_lines, at.signals.len()).map_err(|error| error.at(path.display()))?;
-    let candidate = |&column: &usize| Candidate {
-        column,
-        name: table.header.names[column].clone(),
-        payoffs: Ok(Vec::new()),
-    };
-    let mut candidates: Vec<Candidate> = at.signals.iter().map(candidate).collect();
+    let mut signals = SignalColumns::new(&table.header, &at.signals);
     let mut columns = Columns { weights: at.weights, ..Columns::default() };
     table.for_each_line_noting(faults, |line| {
         read_transition(line, &at, &mut columns)?;
-        for (index, Candidate { column, name, payoffs }) in candidates.iter_mut().enumerate() {
-            let Ok(values) = payoffs else { continue };
-            match line.number(*column).and_then(|payoff| Columns::check_payoff(name, payoff).map(|()| payoff))
-            {
-                Ok(payoff) => values.push(payoff),
-                Err(error) if index == 0 => values.push(line.or(0.0, |_| Err(error))),
-                Err(error) => *payoffs = Err(format!("on line {}, {error}", line.number)),
-            }
-        }
+        signals.read(line);
         Ok(())
     })?;
-    for Candidate { name, payoffs, .. } in candidates {
-        match payoffs {
-            Ok(payoffs) => columns.signals.push((name, payoffs)),
-            Err(cause) => columns.unusable.push((name, cause)),
-        }
-    }
+    (columns.signals, columns.unusable) = signals.finish();
     Ok(columns)
 }
 

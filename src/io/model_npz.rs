@@ -2,24 +2,18 @@
 
 use std::path::Path;
 
-use super::model_columns::{Cells, Positions, VERSION, transitions};
+use super::model_columns::{Cells, Positions, transitions};
 use super::npz::{Archive, write_archive};
 use crate::Result;
 use crate::error::require;
 use crate::model::{Columns, Faults, Interner, Model};
-
-/// An archive without a version, such as one from `numpy.savez`, is read as this one.
-const FORMAT_VERSION: f64 = 1.0;
 
 pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
     read_columns(&mut Archive::open(path)?, faults).map_err(|error| error.at(path.display()))
 }
 
 fn read_columns(archive: &mut Archive, faults: &mut Faults) -> Result<Columns> {
-    if let Some(array) = archive.header.find(VERSION) {
-        let version = archive.numbers(array, Ok)?;
-        require!(version == [FORMAT_VERSION], "its format version is {version:?}; it needs a newer rcmdp");
-    }
+    archive.check_version()?;
     let at = Positions::find(&archive.header)?;
     let lines: usize = archive.shape(at.state)?.iter().product();
     Columns::check_room(lines as f64, at.signals.len())?;
@@ -95,7 +89,7 @@ pub(super) fn write(path: &Path, model: &Model, columns: &[(&str, Cells)]) -> Re
     );
     let lines = model.transition_count();
     write_archive(path, |archive| {
-        archive.numbers(VERSION[0], &[], [FORMAT_VERSION].into_iter())?;
+        archive.version()?;
         columns.iter().try_for_each(|(name, cells)| match cells {
             Cells::Labels(labels, index) => {
                 archive.labels(name, labels, lines, transitions(model).map(index))

@@ -204,6 +204,20 @@ impl NumericColumns {
         Self { columns, first_faults: Vec::new(), numbers: Vec::new() }
     }
 
+    /// The columns that hold numbers, once a line has been read.
+    pub fn kept(&self) -> impl Iterator<Item = usize> {
+        self.columns
+            .iter()
+            .zip(&self.first_faults)
+            .filter(|(_, fault)| fault.is_none())
+            .map(|(&column, _)| column)
+    }
+
+    /// Why the first column that was left out was.
+    pub fn left_out(&self) -> Option<&String> {
+        self.first_faults.iter().flatten().next()
+    }
+
     pub fn read(&mut self, line: &mut Line) -> Result<&[f64]> {
         self.numbers.clear();
         for (index, &column) in self.columns.iter().enumerate() {

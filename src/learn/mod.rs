@@ -1,5 +1,6 @@
 //! Learning without a known model.
 
+pub mod offline;
 mod simulator;
 
 pub use simulator::{

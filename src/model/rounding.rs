@@ -9,7 +9,7 @@ const ALWAYS_ALLOWED: f64 = 1e-4;
 const NEVER_ALLOWED: f64 = 5e-3;
 
 /// The sum of a distribution, or an error if rounding cannot explain how far it is from 1.
-pub(super) fn checked_sum(probabilities: impl Iterator<Item = f64> + Clone) -> Result<f64> {
+pub(crate) fn checked_sum(probabilities: impl Iterator<Item = f64> + Clone) -> Result<f64> {
     let sum: f64 = probabilities.clone().sum();
     let gap = (sum - 1.0).abs();
     let explained_by = |unit: f64| {

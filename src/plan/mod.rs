@@ -14,6 +14,9 @@ mod pricing;
 mod schedule;
 
 pub(crate) use answer::Answer;
+pub(crate) use ascent::Ascent;
+pub(crate) use goal::{Goal, shortfall};
+pub(crate) use schedule::run_oracle;
 
 use crate::engine::{Engine, Work};
 use crate::model::{Layer, Policy, Problem};

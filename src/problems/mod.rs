@@ -2,8 +2,14 @@
 
 mod classic;
 mod garnet;
+mod linear;
+mod put;
 mod rows;
+mod truth;
 
 pub use classic::{grid_world, inventory, machine_replacement, queue, river_swim};
 pub use garnet::Garnet;
+pub use linear::{LinearProblem, RandomLinear};
+pub use put::AmericanPut;
 pub(crate) use rows::random_stream;
+pub(crate) use truth::Truth;

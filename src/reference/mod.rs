@@ -2,6 +2,7 @@
 
 mod chi_squared;
 mod kl;
+pub(crate) mod linear;
 mod operator;
 mod search;
 mod tilting;

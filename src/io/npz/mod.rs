@@ -6,3 +6,6 @@ mod write;
 
 pub(crate) use read::Archive;
 pub(crate) use write::write_archive;
+
+/// An archive without a version, such as one from `numpy.savez`, is read as this one.
+const FORMAT_VERSION: f64 = 1.0;

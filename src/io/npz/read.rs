@@ -7,9 +7,10 @@ use std::path::Path;
 use ndarray_npy::npy::header::Header as ArrayHeader;
 use zip::ZipArchive;
 
+use super::FORMAT_VERSION;
 use super::element::Element;
 use crate::error::{invalid, require};
-use crate::io::header::Header;
+use crate::io::header::{Header, VERSION};
 use crate::model::{Label, limits};
 use crate::{Error, Result};
 
@@ -72,6 +73,13 @@ impl Archive {
             })
         };
         open().map_err(|error| error.at(format_args!("array '{}'", self.header.names[index])))
+    }
+
+    pub fn check_version(&mut self) -> Result<()> {
+        let Some(array) = self.header.find(VERSION) else { return Ok(()) };
+        let version = self.numbers(array, Ok)?;
+        require!(version == [FORMAT_VERSION], "its format version is {version:?}; it needs a newer rcmdp");
+        Ok(())
     }
 
     pub fn shape(&mut self, index: usize) -> Result<Vec<usize>> {

@@ -12,6 +12,7 @@ use zip::{CompressionMethod, ZipWriter};
 
 use crate::Result;
 use crate::io::atomic::write_atomically;
+use crate::io::header::VERSION;
 use crate::model::Labels;
 
 pub(crate) struct ArchiveWriter<'a, 'b>(ZipWriter<&'a mut BufWriter<&'b File>>);
@@ -44,6 +45,14 @@ impl ArchiveWriter<'_, '_> {
         header.write(&mut data).map_err(io::Error::other)?;
         elements.into_iter().try_for_each(|element| data.write_all(element.as_ref()))?;
         data.flush()
+    }
+
+    pub fn version(&mut self) -> io::Result<()> {
+        self.numbers(VERSION[0], &[], [super::FORMAT_VERSION].into_iter())
+    }
+
+    pub fn flags(&mut self, name: &str, count: usize, flags: impl Iterator<Item = bool>) -> io::Result<()> {
+        self.array(name, bool::type_descriptor(), &[count], flags.map(|flag| [u8::from(flag)]))
     }
 
     /// `values` are in row-major order.

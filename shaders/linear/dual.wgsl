@@ -1,0 +1,153 @@
+// The dual maximum over alpha of every feature: sort the next step's values, then scan them from the highest down.
+//
+// Between two neighbouring values the dual's slope is the mass above them less the radius. The gain from raising
+// alpha is carried down, and restarts at 0 wherever it is nothing, so signed masses do no harm. One thread scans one
+// segment for one feature, and neighbouring threads read neighbouring masses.
+
+struct Ranked {
+    value: f32,
+    node: u32,
+}
+
+// A segment turns the gain g that enters it into max(g + rise, gain), and the level goes with the second.
+struct Scanned {
+    rise: f32,
+    gain: f32,
+    level: f32,
+    tail: f32,
+}
+
+@binding(auto) var<storage, read> mix_starts: array<u32>;
+@binding(auto) var<storage, read> mix: array<Entry>;
+@binding(auto) var<storage, read> basis: array<f32>;
+@binding(auto) var<storage, read> radii: array<f32>;
+@binding(auto) var<storage, read> order: array<Ranked>;
+@binding(auto) var<storage, read_write> merged: array<Ranked>;
+@binding(auto) var<storage, read_write> masses: array<f32>;
+@binding(auto) var<storage, read_write> scanned: array<Scanned>;
+
+// Sorts each run of `params.run` values by counting those that come before each.
+@compute @workgroup_size(GROUP)
+fn rank_runs(thread: Thread) {
+    let node = item_of(thread);
+    if node >= params.items {
+        return;
+    }
+    let base = thread.group.z * params.items;
+    let first = node - node % params.run;
+    let value = later[base + node];
+    var place = first;
+    for (var other = first; other < min(first + params.run, params.items); other++) {
+        place += u32(later[base + other] > value || (later[base + other] == value && other < node));
+    }
+    merged[base + place] = Ranked(value, node);
+    check_loops(params.two);
+}
+
+// Merges pairs of sorted runs: each value finds how many of the other run come before it.
+@compute @workgroup_size(GROUP)
+fn merge_runs(thread: Thread) {
+    let at = item_of(thread);
+    if at >= params.items {
+        return;
+    }
+    let base = thread.group.z * params.items;
+    let own = order[base + at];
+    let is_second = (at / params.run & 1u) == 1u;
+    let first = min((at / params.run ^ 1u) * params.run, params.items);
+    var low = first;
+    var high = min(first + params.run, params.items);
+    while low < high {
+        let middle = (low + high) / 2u;
+        let other = order[base + middle].value;
+        if other > own.value || (is_second && other == own.value) {
+            low = middle + 1u;
+        } else {
+            high = middle;
+        }
+    }
+    merged[base + at - select(0u, params.run, is_second) + (low - first)] = own;
+    check_loops(params.two);
+}
+
+fn mass_on(node: u32, feature: u32) -> f32 {
+    var mass = 0.0;
+    for (var entry = mix_starts[node]; entry < mix_starts[node + 1u]; entry++) {
+        mass += mix[entry].value * basis[mix[entry].column * params.dimension + feature];
+    }
+    return mass;
+}
+
+fn lowest_value(signal: u32) -> f32 {
+    return min(order[(signal + 1u) * params.successors - 1u].value, limits_of(signal).worst);
+}
+
+@compute @workgroup_size(GROUP)
+fn weigh_segments(thread: Thread) {
+    let item = item_of(thread);
+    if item >= params.items {
+        return;
+    }
+    let signal = thread.group.z;
+    let first = item / params.dimension * params.run;
+    var total = 0.0;
+    for (var at = first; at < min(first + params.run, params.successors); at++) {
+        total += mass_on(order[signal * params.successors + at].node, item % params.dimension);
+    }
+    masses[signal * params.items + item] = total;
+    check_loops(params.two);
+}
+
+@compute @workgroup_size(GROUP)
+fn scan_segments(thread: Thread) {
+    let item = item_of(thread);
+    if item >= params.items {
+        return;
+    }
+    let signal = thread.group.z;
+    let feature = item % params.dimension;
+    var above = 0.0;
+    for (var earlier = feature; earlier < item; earlier += params.dimension) {
+        above += masses[signal * params.items + earlier];
+    }
+    let base = signal * params.successors;
+    let first = item / params.dimension * params.run;
+    var own = 0.0;
+    var found = Scanned(0.0, -HUGE, 0.0, 0.0);
+    for (var at = first; at < min(first + params.run, params.successors); at++) {
+        own += mass_on(order[base + at].node, feature);
+        var below = lowest_value(signal);
+        if at + 1u < params.successors {
+            below = order[base + at + 1u].value;
+        }
+        let rise = (order[base + at].value - below) * (above + own - radii[feature]);
+        found.rise += rise;
+        found.level = select(below, found.level, found.gain + rise > 0.0);
+        found.gain = max(found.gain + rise, 0.0);
+    }
+    found.tail = above + own;
+    scanned[signal * params.items + item] = found;
+    check_loops(params.two);
+}
+
+// Adds the discounted maximum to each feature's weight, and records its level.
+@compute @workgroup_size(GROUP)
+fn join_segments(thread: Thread) {
+    let feature = item_of(thread);
+    if feature >= params.items {
+        return;
+    }
+    let signal = thread.group.z;
+    let segments = (params.successors + params.run - 1u) / params.run;
+    var whole = Scanned(0.0, 0.0, order[signal * params.successors].value, 0.0);
+    for (var segment = 0u; segment < segments; segment++) {
+        let part = scanned[(signal * segments + segment) * params.dimension + feature];
+        whole.level = select(part.level, whole.level, whole.gain + part.rise > part.gain);
+        whole.gain = max(whole.gain + part.rise, part.gain);
+        whole.tail = part.tail;
+    }
+    let worst_case = whole.gain + lowest_value(signal) * select(whole.tail, 1.0, params.centred == 1u);
+    table[weights_of(signal) + feature] += params.discount * worst_case;
+    table[levels_of(signal) + feature] = whole.level;
+    check_loops(params.two);
+}

@@ -1,0 +1,43 @@
+//! `rcmdp act`.
+
+use std::path::PathBuf;
+
+use serde_json::{Map, json};
+
+use super::Outcome;
+use super::common::Common;
+use super::summary::{Summary, brief};
+use crate::{Random, io};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A JSON policy from `offline`
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// The step, from 0
+    #[arg(long, value_name = "H")]
+    step: usize,
+    /// The state's coordinates
+    #[arg(long, value_name = "X,...", value_delimiter = ',', required = true, allow_hyphen_values = true)]
+    state: Vec<f64>,
+    /// Which draw [default: a new one each time]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+}
+
+pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let policy = io::read_feature_policy(&args.policy)?;
+    let draw = Random::new(args.seed.unwrap_or_else(rand::random), args.step as u64).uniform();
+    let (action, choices) =
+        (policy.act(args.step, &args.state, draw)?, policy.distribution(args.step, &args.state)?);
+    let chances: Vec<String> =
+        choices.iter().map(|(action, chance)| format!("{action} {}", brief(*chance))).collect();
+    let probabilities: Map<_, _> =
+        choices.iter().map(|(action, chance)| (action.to_string(), json!(chance))).collect();
+    Summary::default()
+        .line("Action", &action)
+        .line("Drawn from", chances.join(", "))
+        .fields(json!({"action": action.to_string(), "probabilities": probabilities}))
+        .print(common)?;
+    Ok(0)
+}

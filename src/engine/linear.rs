@@ -1,0 +1,87 @@
+//! Opens the back ends of a linear model, and never lets an inaccurate regression through.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Place, Site};
+use crate::backend::linear::Sweeper;
+use crate::error::invalid;
+use crate::gpu::{self, Device};
+use crate::model::linear::{Dynamics, Fit, Samples};
+use crate::progress::Monitor;
+use crate::{Result, cpu, reference};
+
+/// The largest error that a fit may make on weights from 0 to 1.
+const TOLERANCE: f64 = 1e-4;
+
+#[derive(Clone)]
+pub(crate) enum LinearPlace {
+    Gpu(Arc<Device>),
+    Cpu,
+    Reference,
+}
+
+impl Site<'_> {
+    /// The back end that was chosen and then, if its f32 values are to be checked, the one that checks them.
+    pub fn linear_places(&self) -> Vec<LinearPlace> {
+        match &self.place {
+            Place::Gpu(device) if self.settings.verify => {
+                vec![LinearPlace::Gpu(device.clone()), LinearPlace::Cpu]
+            }
+            Place::Gpu(device) => vec![LinearPlace::Gpu(device.clone())],
+            Place::Cpu => vec![LinearPlace::Cpu],
+            Place::Reference => vec![LinearPlace::Reference],
+        }
+    }
+}
+
+impl LinearPlace {
+    /// The regression of every step, with a notice if some had to move to f64.
+    pub fn fit(
+        &self,
+        steps: &[Samples],
+        dimension: usize,
+        ridge: f64,
+        monitor: &Monitor,
+    ) -> Result<(Vec<Fit>, Option<String>)> {
+        let in_f64 = |step: usize| {
+            let fit = if matches!(self, Self::Reference) { reference::linear::fit } else { cpu::linear::fit };
+            let fit = fit(&steps[step], dimension, ridge);
+            if !is_accurate(&steps[step], &fit, ridge) {
+                return Err(invalid!(
+                    "step {step}: the features are so nearly dependent that a ridge of {ridge:e} leaves the \
+                     regression without accuracy; raise the ridge"
+                ));
+            }
+            monitor.advance(1).map(|()| fit)
+        };
+        let Self::Gpu(device) = self else {
+            let fits: Vec<_> = (0..steps.len()).into_par_iter().map(in_f64).collect();
+            return Ok((fits.into_iter().collect::<Result<_>>()?, None));
+        };
+        let mut fits = gpu::linear::fit(device, steps, dimension, ridge, monitor)?;
+        let poor: Vec<usize> =
+            (0..steps.len()).filter(|&step| !is_accurate(&steps[step], &fits[step], ridge)).collect();
+        for &step in &poor {
+            fits[step] = in_f64(step)?;
+        }
+        let notice = (!poor.is_empty()).then(|| {
+            let (poor, all) = (poor.len(), steps.len());
+            format!("Lambda is too ill-conditioned for f32 at {poor} of {all} steps, so those were fitted in f64 on the CPU")
+        });
+        Ok((fits, notice))
+    }
+
+    pub fn open(&self, dynamics: &Arc<Dynamics>, signals: usize) -> Result<Box<dyn Sweeper>> {
+        Ok(match self {
+            Self::Gpu(device) => Box::new(gpu::linear::Linear::new(device, dynamics.clone(), signals)?),
+            Self::Cpu => Box::new(cpu::linear::Linear::new(dynamics.clone())),
+            Self::Reference => Box::new(reference::linear::Linear(dynamics.clone())),
+        })
+    }
+}
+
+fn is_accurate(samples: &Samples, fit: &Fit, ridge: f64) -> bool {
+    fit.bonus_scale().all(|scale| scale > 0.0) && samples.error_of(&fit.inverse, ridge) <= TOLERANCE
+}

@@ -1,0 +1,62 @@
+//! Fills and reads one step's part of the table, as `table.wgsl` lays it out.
+//!
+//! A value is stored as `(value - centre) / unit`, so that single precision spends its digits on what differs.
+
+use crate::backend::linear::Backup;
+use crate::model::linear::{Dynamics, Gains, StepGains};
+use crate::model::nearest_zero;
+
+/// Stored magnitudes stay below this.
+const LARGEST: f64 = 1e15;
+const LIMIT_WORDS: usize = 4;
+
+pub(super) fn words(dynamics: &Dynamics, step: usize, signals: usize) -> usize {
+    let nodes = &dynamics.nodes[step];
+    nodes.row_count() + signals * (LIMIT_WORDS + 2 * dynamics.dimension() + nodes.row_count() + nodes.len())
+}
+
+pub(super) struct Frame<'a> {
+    gains: &'a Gains,
+    /// A power of two, so that scaling rounds nothing.
+    pub unit: f64,
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(gains: &'a Gains) -> Self {
+        let largest = gains.steps.iter().fold(1e-150, |largest, step| step.high.max(-step.low).max(largest));
+        Self { gains, unit: largest.log2().ceil().exp2() }
+    }
+
+    fn centre(&self, step: usize) -> f64 {
+        self.gains
+            .steps
+            .get(step)
+            .filter(|_| self.gains.centred)
+            .map_or(0.0, |own| nearest_zero(own.low, own.high))
+    }
+
+    pub fn store(&self, step: usize, value: f64) -> f32 {
+        ((value - self.centre(step)) / self.unit).clamp(-LARGEST, LARGEST) as f32
+    }
+
+    pub fn fill(&self, dynamics: &Dynamics, step: usize, table: &mut Vec<f32>) {
+        let (StepGains { theta, low, high }, nodes) = (&self.gains.steps[step], &dynamics.nodes[step]);
+        table.extend([*low, *high, 0.0].map(|limit| self.store(step, limit)));
+        table.push(self.store(step + 1, self.gains.worst.unwrap_or(f64::MAX)));
+        let carried = dynamics.discount * self.centre(step + 1);
+        table.extend(theta.iter().map(|theta| self.store(step, theta + carried)));
+        table.resize(table.len() + theta.len() + nodes.row_count() + nodes.len(), 0.0);
+    }
+
+    /// Reads this signal's words from the front of `table`.
+    pub fn read(&self, step: usize, table: &mut &[f32], Backup { weights, levels, q, values }: &mut Backup) {
+        *table = &table[LIMIT_WORDS..];
+        for (numbers, step) in [(weights, step), (levels, step + 1), (q, step), (values, step)] {
+            let (stored, centre) = (table.split_off(..numbers.len()).unwrap_or_default(), self.centre(step));
+            numbers
+                .iter_mut()
+                .zip(stored)
+                .for_each(|(number, &stored)| *number = centre + self.unit * f64::from(stored));
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Learning from logged episodes, with linear features.
+//!
+//! A [`Log`] and some [`Features`] make an [`OfflineProblem`], and [`Solver::offline`](crate::Solver::offline)
+//! answers with an [`OfflineSolution`]. `docs/offline.md` describes the methods.
+//!
+//! ```
+//! use rcmdp::offline::{Anchors, OfflineProblem};
+//! use rcmdp::{Solver, problems::AmericanPut};
+//!
+//! let log = AmericanPut::new(0.5)?.log(2000, 0)?;
+//! let anchors = Anchors::interpolating(vec![Anchors::evenly(80.0, 140.0, 13)?], log.actions().iter())?;
+//! let problem = OfflineProblem::builder(log, anchors).radius(0.02).at_least("utility", 5.0).build()?;
+//! let learned = Solver::new().offline(&problem)?;
+//! let policy = learned.solution.policy.function().expect("a feature map gives a function");
+//! assert_eq!(policy.act(19, &[91.3], 0.5)?.to_string(), "exercise");
+//! # Ok::<(), rcmdp::Error>(())
+//! ```
+
+mod bound;
+mod cells;
+mod constrained;
+mod coverage;
+mod design;
+mod estimate;
+mod flow;
+mod known;
+mod margin;
+mod operator;
+mod paper;
+mod problem;
+mod search;
+mod solution;
+mod subsample;
+
+pub use bound::{EpisodeBound, Episodes};
+pub use coverage::{Coverage, Uncertainty};
+pub use problem::{Method, OfflineProblem, OfflineProblemBuilder};
+pub use solution::{OfflinePolicy, OfflineSolution, StepEstimate};
+
+pub use crate::model::linear::{
+    Anchors, FeatureMap, FeaturePolicy, FeatureTable, FeatureTableBuilder, Features, Log, LogBuilder,
+};
+
+pub(crate) use known::Known;
+
+use design::Design;
+use estimate::Estimate;
+use operator::Planner;
+
+use crate::engine::{Site, Work};
+use crate::error::require;
+use crate::{Result, Solver};
+
+impl Solver {
+    /// Learns a policy from a log. The values and the status describe the estimated model.
+    ///
+    /// Under [`Method::Paper`] the solver's [penalty](Self::penalty) is the paper's beta.
+    pub fn offline(&self, problem: &OfflineProblem) -> Result<OfflineSolution> {
+        if let Some(penalty) = self.penalty {
+            require!(penalty >= 0.0, "the penalty is {penalty}, but must be a number from 0 up");
+        }
+        // Each pass ends with a readback, so `auto` has no use for a GPU here.
+        self.settings.run(Work { per_step: 0.0, total: 0.0 }, |site| learn(problem, site, self.penalty))
+    }
+}
+
+fn learn(problem: &OfflineProblem, site: &Site, penalty: Option<f64>) -> Result<OfflineSolution> {
+    let mut design = Design::new(problem, &site.monitor)?;
+    if problem.subsamples() {
+        subsample::trim(&mut design, problem);
+    }
+    let (mut estimate, mut planner): (Estimate, Planner) = Estimate::fit(problem, design, site)?;
+    let prepared = site.started.elapsed().as_secs_f64();
+    let answer = match problem.method() {
+        Method::Default => {
+            estimate.bonuses = margin::bonuses(problem, &estimate, planner.judge())?;
+            estimate.pay(problem, &mut planner);
+            constrained::solve(
+                &mut planner,
+                problem.floors(),
+                penalty.filter(|p| p.is_finite()),
+                estimate.form,
+            )?
+        }
+        Method::Paper => paper::solve(problem, &mut estimate, &mut planner, penalty)?,
+    };
+    solution::report(problem, estimate, planner, answer, site, prepared)
+}

@@ -1,0 +1,301 @@
+//! A log and its features, together with the question asked of them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::paper;
+use crate::Result;
+use crate::error::{invalid, require};
+use crate::model::limits::{self, MAX_CONSTRAINTS};
+use crate::model::linear::{Features, Log};
+use crate::model::{Columns, Constraint, Signal, Start};
+
+/// How to learn from a log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// A margin on every signal, scaled by the residuals, and the policy oracle on the estimated model.
+    #[default]
+    Default,
+    /// CROP-VI as Wang and Wang print it. It needs tens of millions of episodes.
+    Paper,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// Maximise the worst-case reward subject to worst-case constraints, knowing only a log. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct OfflineProblem {
+    pub(super) settings: OfflineProblemBuilder,
+    /// The reward, then one for each constraint.
+    pub(super) signals: Vec<Signal>,
+    /// For each signal, signed.
+    pub(super) worst: Vec<Option<f64>>,
+    horizon: usize,
+}
+
+/// The settings of an [`OfflineProblem`], not yet checked.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct OfflineProblemBuilder {
+    log: Arc<Log>,
+    features: Features,
+    horizon: Option<usize>,
+    constraints: Vec<Constraint>,
+    method: Method,
+    worst: Vec<(String, f64)>,
+    radii: Vec<f64>,
+    ridge: Option<f64>,
+    subsample: bool,
+    pub(super) start: Option<Arc<Start>>,
+    pub(super) discount: f64,
+    pub(super) bonus: Option<f64>,
+    pub(super) caution: Option<f64>,
+    pub(super) misspecification: Option<f64>,
+    pub(super) epsilon: Option<f64>,
+    pub(super) delta: Option<f64>,
+    pub(super) seed: u64,
+}
+
+impl OfflineProblemBuilder {
+    /// The number of steps. The default is the longest episode's.
+    pub fn horizon(self, horizon: usize) -> Self {
+        Self { horizon: Some(horizon), ..self }
+    }
+
+    /// The first state. The default is the log's first states. With a feature map, a label lists coordinates, as
+    /// `101.5` and `0.2,-1` do.
+    pub fn start(self, start: Start) -> Self {
+        Self { start: Some(Arc::new(start)), ..self }
+    }
+
+    /// The discount on every signal, from 0 to 1. The default is 1.
+    pub fn discount(self, discount: f64) -> Self {
+        Self { discount, ..self }
+    }
+
+    /// The TV radius around each feature's law of the next state. The default is 0.
+    pub fn radius(self, radius: f64) -> Self {
+        self.radii([radius])
+    }
+
+    /// A radius for each feature.
+    pub fn radii(self, radii: impl IntoIterator<Item = f64>) -> Self {
+        Self { radii: radii.into_iter().collect(), ..self }
+    }
+
+    /// Adds a constraint.
+    pub fn constraint(mut self, constraint: Constraint) -> Self {
+        self.constraints.push(constraint);
+        self
+    }
+
+    /// Adds a floor under a signal's worst-case total.
+    pub fn at_least(self, signal: impl Into<String>, threshold: f64) -> Self {
+        self.constraint(Constraint::at_least(signal, threshold))
+    }
+
+    /// Adds a cap on a signal's worst-case total.
+    pub fn at_most(self, signal: impl Into<String>, threshold: f64) -> Self {
+        self.constraint(Constraint::at_most(signal, threshold))
+    }
+
+    /// The worst total to go that a signal has in any state, logged or not: the lowest, or the highest under a cap.
+    /// The default is the worst among the states that are known.
+    pub fn worst_value(mut self, signal: impl Into<String>, value: f64) -> Self {
+        self.worst.push((signal.into(), value));
+        self
+    }
+
+    /// How to learn.
+    pub fn method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
+
+    /// The regression's ridge, above 0. The default is 0.01, or 1 for the paper's method.
+    pub fn ridge(self, ridge: f64) -> Self {
+        Self { ridge: Some(ridge), ..self }
+    }
+
+    /// A fixed factor on the bonus, the paper's gamma0, in place of the method's own.
+    pub fn bonus(self, gamma0: f64) -> Self {
+        Self { bonus: Some(gamma0), ..self }
+    }
+
+    /// The default method's margin, in residual standard deviations. The default is 0.5, and more on small logs.
+    pub fn caution(self, z: f64) -> Self {
+        Self { caution: Some(z), ..self }
+    }
+
+    /// Whether the paper's method subsamples the log, as it does by default. The default method never does.
+    pub fn subsample(self, subsample: bool) -> Self {
+        Self { subsample, ..self }
+    }
+
+    /// The paper's psi: how far, in L1, the true rows may be from linear ones.
+    pub fn misspecification(self, psi: f64) -> Self {
+        Self { misspecification: Some(psi), ..self }
+    }
+
+    /// The paper's tolerance, which sets its penalty to `H / epsilon`. The default is 0.1.
+    pub fn epsilon(self, epsilon: f64) -> Self {
+        Self { epsilon: Some(epsilon), ..self }
+    }
+
+    /// The paper's chance of failure. The default is 0.05.
+    pub fn delta(self, delta: f64) -> Self {
+        Self { delta: Some(delta), ..self }
+    }
+
+    /// Which subsample. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Checks the settings against the log.
+    pub fn build(self) -> Result<OfflineProblem> {
+        self.check_numbers()?;
+        let longest = self.log.longest_episode();
+        let horizon = self.horizon.unwrap_or(longest);
+        require!(horizon > 0, "the horizon must be at least 1");
+        require!(horizon <= longest, "the horizon is {horizon}, but the longest episode has {longest} steps");
+        let mut signals = vec![Signal { column: 0, sign: 1.0 }];
+        for Constraint { signal, sense, threshold } in &self.constraints {
+            require!(threshold.is_finite(), "the threshold on '{signal}' is {threshold}, but must be finite");
+            signals.push(Signal { column: self.log.find_signal(signal)?, sign: sense.sign() });
+        }
+        let mut worst = vec![None; signals.len()];
+        for (name, value) in &self.worst {
+            Columns::check_payoff(&format!("the worst value of '{name}'"), *value)?;
+            let column = self.log.find_signal(name)?;
+            let own = || signals.iter().enumerate().filter(|(_, signal)| signal.column == column);
+            let (_, first) =
+                own().next().ok_or_else(|| invalid!("'{name}' has a worst value but no constraint"))?;
+            require!(
+                own().all(|(_, other)| other.sign == first.sign),
+                "'{name}' is bad at both ends, so no value is its worst"
+            );
+            own().for_each(|(at, signal)| worst[at] = Some(signal.sign * value));
+        }
+        let problem = OfflineProblem { settings: self, signals, worst, horizon };
+        if problem.method() == Method::Paper {
+            paper::check(&problem)?;
+        }
+        Ok(problem)
+    }
+
+    fn check_numbers(&self) -> Result<()> {
+        limits::at_most("the number of constraints", self.constraints.len(), MAX_CONSTRAINTS)?;
+        let (radii, dimension, discount) = (self.radii.len(), self.features.dimension(), self.discount);
+        require!(
+            radii == 1 || radii == dimension,
+            "{radii} radii for {dimension} features; give one, or one each"
+        );
+        self.radii.iter().try_for_each(|&radius| Columns::check_radius(radius))?;
+        require!((0.0..=1.0).contains(&discount), "the discount is {discount}, but must be from 0 to 1");
+        for (name, given, least, most, owner) in [
+            ("ridge", self.ridge, 1e-30, 1e30, None),
+            ("bonus", self.bonus, 0.0, limits::MAX_PAYOFF, None),
+            ("caution", self.caution, 0.0, 1e6, Some(Method::Default)),
+            ("misspecification", self.misspecification, 0.0, 2.0, Some(Method::Paper)),
+            ("epsilon", self.epsilon, 1e-12, 1e12, Some(Method::Paper)),
+            ("delta", self.delta, 1e-300, 0.999, Some(Method::Paper)),
+        ] {
+            let Some(number) = given else { continue };
+            require!(
+                (least..=most).contains(&number),
+                "{name} is {number}, but must be from {least:?} to {most:?}"
+            );
+            let owner = owner.unwrap_or(self.method);
+            require!(owner == self.method, "{name} belongs to the method '{owner}' alone");
+        }
+        require!(
+            self.bonus.is_none() || self.caution.or(self.misspecification).is_none(),
+            "a fixed bonus replaces caution and misspecification; give one or the other"
+        );
+        Ok(())
+    }
+}
+
+impl OfflineProblem {
+    /// Starts a problem with no adversary and no constraints.
+    pub fn builder(log: impl Into<Arc<Log>>, features: impl Into<Features>) -> OfflineProblemBuilder {
+        OfflineProblemBuilder {
+            log: log.into(),
+            features: features.into(),
+            horizon: None,
+            constraints: Vec::new(),
+            method: Method::Default,
+            worst: Vec::new(),
+            radii: vec![0.0],
+            ridge: None,
+            subsample: true,
+            start: None,
+            discount: 1.0,
+            bonus: None,
+            caution: None,
+            misspecification: None,
+            epsilon: None,
+            delta: None,
+            seed: 0,
+        }
+    }
+
+    /// These settings again, to change some of them. The log is shared, not copied.
+    pub fn to_builder(&self) -> OfflineProblemBuilder {
+        self.settings.clone()
+    }
+
+    /// The log.
+    pub fn log(&self) -> &Arc<Log> {
+        &self.settings.log
+    }
+
+    /// The features.
+    pub fn features(&self) -> &Features {
+        &self.settings.features
+    }
+
+    /// The number of steps.
+    pub fn horizon(&self) -> usize {
+        self.horizon
+    }
+
+    /// The constraints, in the order that they were given.
+    pub fn constraints(&self) -> &[Constraint] {
+        &self.settings.constraints
+    }
+
+    /// How it is to be learned.
+    pub fn method(&self) -> Method {
+        self.settings.method
+    }
+
+    /// For each feature. A radius above 1 acts as 1.
+    pub(crate) fn radii(&self) -> Vec<f64> {
+        self.settings
+            .radii
+            .iter()
+            .cycle()
+            .take(self.features().dimension())
+            .map(|radius| radius.min(1.0))
+            .collect()
+    }
+
+    pub(super) fn ridge(&self) -> f64 {
+        self.settings.ridge.unwrap_or(if self.method() == Method::Paper { 1.0 } else { 0.01 })
+    }
+
+    pub(super) fn subsamples(&self) -> bool {
+        self.settings.subsample && self.method() == Method::Paper
+    }
+
+    pub(super) fn floors(&self) -> Vec<f64> {
+        self.constraints().iter().map(Constraint::floor).collect()
+    }
+}

@@ -1,0 +1,264 @@
+//! The policy oracle's passes on a linear model.
+//!
+//! A step adds to each logit a mix of the signals' Q values, with weights that come from the state's occupancies.
+//! If the states of a *cell* share those weights, the logits stay linear in the features within it. So the same search
+//! gives a table, where every node is a cell, and a function that acts in any state.
+
+use rayon::prelude::*;
+
+use super::cells::Partition;
+use super::flow;
+use super::operator::{Operator, Plan};
+use crate::Result;
+use crate::backend::linear::{Backup, Decision};
+use crate::backend::{Search, Step, UNREACHED};
+use crate::model::linear::{FeatureRule, Gains, Nodes, softmax};
+
+/// The rows that pay for handing a step to another thread.
+const GRAIN_ROWS: usize = 2048;
+
+/// The policy at one step.
+#[derive(Clone, Default)]
+struct Logits {
+    by_row: Vec<f64>,
+    /// For each cell, the weights on the features that give its logits. Empty for a table.
+    by_cell: Vec<Vec<f64>>,
+}
+
+/// One signal's occupancy at one step.
+#[derive(Clone, Default)]
+struct Visits {
+    /// Signed, as the estimated laws are.
+    by_node: Vec<f64>,
+    /// Not negative.
+    by_cell: Vec<f64>,
+    average: Vec<f64>,
+}
+
+pub(super) struct Climber<'a> {
+    pub operator: &'a mut Operator,
+    /// For each step; empty for a table.
+    partitions: &'a [Partition],
+    held: Vec<Logits>,
+    kept: Vec<Logits>,
+    /// By signal, then step.
+    visits: Vec<Vec<Visits>>,
+}
+
+impl<'a> Climber<'a> {
+    pub fn new(operator: &'a mut Operator, partitions: &'a [Partition]) -> Self {
+        let blank = |(step, nodes): (usize, &std::sync::Arc<Nodes>)| {
+            let cells = vec![0.0; partitions.get(step).map_or(nodes.len(), |partition| partition.count)];
+            Visits { by_node: vec![0.0; nodes.len()], by_cell: cells.clone(), average: cells }
+        };
+        let visits =
+            operator.gains.iter().map(|_| operator.dynamics.nodes.iter().enumerate().map(blank).collect());
+        let (visits, held) = (visits.collect(), vec![Logits::default(); operator.dynamics.horizon()]);
+        Self { operator, partitions, held, kept: Vec::new(), visits }
+    }
+
+    pub fn plan(&self) -> Plan {
+        if self.partitions.is_empty() {
+            return Plan::Table(self.operator.pass.policy.clone());
+        }
+        let rule = |(partition, held): (&Partition, &Logits)| FeatureRule::Softmax {
+            gauges: partition.gauges.clone(),
+            cells: partition.cells.clone(),
+            weights: held.by_cell.clone(),
+        };
+        Plan::Function(self.partitions.iter().zip(&self.held).map(rule).collect())
+    }
+
+    /// Takes over the function that was found on other nodes with the same cells.
+    pub fn adopt(&mut self, other: Climber) {
+        let steps = (other.held, &self.operator.dynamics.nodes, self.partitions).into_par_iter();
+        let held = steps.map(|(Logits { by_cell, .. }, nodes, partition)| {
+            let rows = (0..nodes.len()).flat_map(|node| nodes.rows(node).map(move |row| (node, row)));
+            let logit = |(node, row): (usize, usize)| {
+                nodes.features.dot(row, &by_cell[partition.cell[node] as usize])
+            };
+            Logits { by_row: rows.map(logit).collect(), by_cell }
+        });
+        self.held = held.collect();
+        self.tabulate();
+    }
+
+    fn grain(&self) -> usize {
+        GRAIN_ROWS.div_ceil(self.operator.dynamics.nodes[self.held.len() / 2].row_count().max(1))
+    }
+
+    /// Sets the operator's policy from the logits.
+    fn tabulate(&mut self) {
+        let grain = self.grain();
+        let steps =
+            (&mut self.operator.pass.policy, &self.held, &self.operator.dynamics.nodes).into_par_iter();
+        steps.with_min_len(grain).for_each(|(policy, held, nodes)| {
+            policy.clone_from(&held.by_row);
+            (0..nodes.len()).for_each(|node| softmax(&mut policy[nodes.rows(node)]));
+        });
+    }
+
+    fn take_step(&mut self, step: &Step, apply: bool) -> Vec<f64> {
+        let grain = self.grain();
+        let Operator { dynamics, gains, pass, .. } = &mut *self.operator;
+        let steps = (&mut self.held, &mut pass.policy, &pass.backups).into_par_iter().enumerate();
+        let by_step = steps.with_min_len(grain).map(|(time, (held, policy, backups))| {
+            let visits = self.visits.iter().map(|steps| &steps[time]).collect();
+            let (nodes, partition) = (&dynamics.nodes[time], self.partitions.get(time));
+            Update { time, nodes, partition, gains, backups, visits, step }.run(held, policy, apply)
+        });
+        let add = |later: Vec<f64>, now: &Vec<f64>| {
+            now.iter().zip(later).map(|(a, b)| a + dynamics.discount * b).collect()
+        };
+        by_step.collect::<Vec<_>>().iter().rev().fold(vec![0.0; gains.len()], add)
+    }
+}
+
+/// The update of one step.
+struct Update<'a> {
+    time: usize,
+    nodes: &'a Nodes,
+    partition: Option<&'a Partition>,
+    gains: &'a [Gains],
+    backups: &'a [Backup],
+    visits: Vec<&'a Visits>,
+    step: &'a Step,
+}
+
+impl Update<'_> {
+    /// By cell and signal, the logits added per unit of Q.
+    fn pushes(&self) -> Vec<f64> {
+        let mut pushes = Vec::with_capacity(self.visits[0].by_cell.len() * self.visits.len());
+        for cell in 0..self.visits[0].by_cell.len() {
+            let shares = self.visits.iter().zip(&self.step.share);
+            let usual: f64 = shares.map(|(visits, share)| share * (visits.average[cell] + UNREACHED)).sum();
+            let pulls = self.visits.iter().zip(&self.step.pull);
+            pushes.extend(pulls.map(|(visits, pull)| pull * (visits.by_cell[cell] + UNREACHED) / usual));
+        }
+        pushes
+    }
+
+    /// The first-order change in each signal.
+    fn run(&self, held: &mut Logits, policy: &mut [f64], apply: bool) -> Vec<f64> {
+        let (signals, pushes) = (self.visits.len(), self.pushes());
+        // A floor is not linear in the features, so a function goes without.
+        let floor = if self.partition.is_none() { self.step.floor.ln() } else { f64::NEG_INFINITY };
+        let (mut changes, mut stepped) = (vec![0.0; signals], Vec::new());
+        for node in (0..self.nodes.len()).filter(|&node| self.nodes.rows(node).len() > 1) {
+            let (rows, cell) =
+                (self.nodes.rows(node), self.partition.map_or(node, |own| own.cell[node] as usize));
+            stepped.clear();
+            stepped.extend(&held.by_row[rows.clone()]);
+            for (backup, push) in self.backups.iter().zip(&pushes[cell * signals..]) {
+                let q = &backup.q[rows.clone()];
+                stepped.iter_mut().zip(q).for_each(|(logit, own)| *logit += push * (own - q[0]));
+            }
+            let top = stepped.iter().copied().fold(f64::MIN, f64::max);
+            stepped.iter_mut().for_each(|logit| *logit = (*logit - top).max(floor));
+            if apply {
+                held.by_row[rows.clone()].copy_from_slice(&stepped);
+                softmax(&mut stepped);
+                policy[rows].copy_from_slice(&stepped);
+                continue;
+            }
+            softmax(&mut stepped);
+            for (signal, change) in changes.iter_mut().enumerate() {
+                let (gains, Backup { q, values, .. }) =
+                    (&self.gains[signal].steps[self.time], &self.backups[signal]);
+                let advantages = stepped
+                    .iter()
+                    .zip(&q[rows.clone()])
+                    .map(|(new, &q)| new * (gains.clip(q) - values[node]));
+                *change += self.visits[signal].by_node[node] * advantages.sum::<f64>();
+            }
+        }
+        for (weights, pushes) in held.by_cell.iter_mut().zip(pushes.chunks(signals)).filter(|_| apply) {
+            for (backup, push) in self.backups.iter().zip(pushes) {
+                // Features sum to 1, so a constant changes no probability, and leaving it out saves digits.
+                let mean = backup.weights.iter().sum::<f64>() / weights.len() as f64;
+                weights
+                    .iter_mut()
+                    .zip(&backup.weights)
+                    .for_each(|(weight, own)| *weight += push * (own - mean));
+            }
+        }
+        changes
+    }
+}
+
+impl Search for Climber<'_> {
+    fn restart(&mut self) -> Result<()> {
+        let dynamics = &self.operator.dynamics;
+        for (step, (held, nodes)) in self.held.iter_mut().zip(&dynamics.nodes).enumerate() {
+            let cells = self.partitions.get(step).map_or(0, |partition| partition.count);
+            *held = Logits {
+                by_row: vec![0.0; nodes.row_count()],
+                by_cell: vec![vec![0.0; dynamics.dimension()]; cells],
+            };
+        }
+        self.tabulate();
+        Ok(())
+    }
+
+    fn backward(&mut self) -> Result<Vec<f64>> {
+        self.operator.sweep(Decision::Held)
+    }
+
+    fn forward(&mut self, inertia: f64) -> Result<()> {
+        let grain = self.grain().div_ceil(self.held.len());
+        let Operator { dynamics, gains, pass, monitor, .. } = &*self.operator;
+        self.visits.par_iter_mut().with_min_len(grain).enumerate().for_each(|(signal, visits)| {
+            visits[0].by_node.clone_from(&dynamics.start);
+            for (step, law) in dynamics.laws.iter().enumerate() {
+                let sent = flow::through_features(dynamics, step, &visits[step].by_node, &pass.policy[step]);
+                let dual = (&pass.backups[step][signal], &pass.backups[step + 1][signal].values[..]);
+                flow::arrive(dynamics, law, dual, gains[signal].worst, &sent, &mut visits[step + 1].by_node);
+            }
+            for (step, Visits { by_node, by_cell, average }) in visits.iter_mut().enumerate() {
+                by_cell.fill(0.0);
+                for (node, mass) in by_node
+                    .iter()
+                    .enumerate()
+                    .filter(|(node, _)| !dynamics.nodes[step].rows(*node).is_empty())
+                {
+                    by_cell[self.partitions.get(step).map_or(node, |own| own.cell[node] as usize)] += mass;
+                }
+                for (mass, average) in by_cell.iter_mut().zip(average) {
+                    *mass = mass.max(0.0);
+                    *average = inertia * *average + (1.0 - inertia) * *mass;
+                }
+            }
+        });
+        monitor.advance(gains.len() * dynamics.horizon())
+    }
+
+    fn predict(&mut self, step: &Step) -> Result<Vec<f64>> {
+        Ok(self.take_step(step, false))
+    }
+
+    fn advance(&mut self, step: &Step) -> Result<()> {
+        self.take_step(step, true);
+        Ok(())
+    }
+
+    fn prune(&mut self, least: f64) -> Result<()> {
+        if self.partitions.is_empty() {
+            // Each node's highest logit is 0.
+            let logits = self.held.iter_mut().flat_map(|held| &mut held.by_row);
+            logits.filter(|logit| **logit < least.ln()).for_each(|logit| *logit = f64::NEG_INFINITY);
+            self.tabulate();
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self) -> Result<()> {
+        self.kept.clone_from(&self.held);
+        Ok(())
+    }
+
+    fn restore(&mut self) -> Result<()> {
+        self.held.clone_from(&self.kept);
+        self.tabulate();
+        Ok(())
+    }
+}

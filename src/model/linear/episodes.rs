@@ -1,0 +1,104 @@
+//! Works out each transition's episode and step, and refuses steps that are out of order.
+//!
+//! Rows that state their episode and step may come in any order, if each then starts where the last one ended.
+
+use super::Log;
+use crate::Result;
+use crate::error::invalid;
+use crate::model::{Interner, column_key};
+
+/// What a log says about its episodes. Each column is empty or has an entry for every transition.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Marks {
+    pub labels: Interner,
+    pub episode: Vec<u32>,
+    pub step: Vec<u32>,
+    pub terminated: Vec<bool>,
+    pub timed_out: Vec<bool>,
+}
+
+const RENUMBER: &str =
+    "number each episode's steps from 0 in the order they happened, with no gaps or repeats";
+
+/// Fills in the log's `episode`, `step` and `terminated`.
+pub(super) fn number_steps(log: &mut Log, marks: Marks) -> Result<()> {
+    let Marks { labels, mut episode, step: stated, mut terminated, timed_out } = marks;
+    let (count, (labels, positions)) = (log.action.len(), labels.finish());
+    let by_flags = episode.is_empty() && stated.is_empty();
+    let says_when_it_ends = !terminated.is_empty();
+    terminated.resize(count, false);
+    episode.iter_mut().for_each(|id| *id = positions[*id as usize]);
+    if episode.is_empty() {
+        let begins = |at: usize| match stated.get(at) {
+            Some(&step) => step == 0,
+            None => terminated[at - 1] || timed_out.get(at - 1) == Some(&true),
+        };
+        episode.push(0);
+        (1..count).for_each(|at| episode.push(episode[at - 1] + u32::from(begins(at))));
+    }
+
+    let mut order: Vec<u32> = (0..count as u32).collect();
+    let misplaced = (!labels.is_empty()).then(|| first_misplaced(&episode, &stated, labels.len())).flatten();
+    if misplaced.is_some() {
+        order.sort_by_key(|&at| stated[at as usize]);
+    }
+    let mut latest = vec![u32::MAX; labels.len().max(episode[count - 1] as usize + 1)];
+    let (mut steps, mut first_jump) = (vec![0; count], None);
+    for at in order.into_iter().map(|at| at as usize) {
+        let before = std::mem::replace(&mut latest[episode[at] as usize], at as u32) as usize;
+        let expected = steps.get(before).map_or(0, |step| step + 1);
+        let refuse = |fault: String| {
+            let name = labels.get(episode[at] as usize).unwrap_or_else(|| episode[at].into());
+            Err(invalid!("{}: episode '{name}' {fault}", log.origin.place(at)))
+        };
+        if let Some(found) = stated.get(at).filter(|&&found| found != expected) {
+            return refuse(format!(
+                "has step {found} out of order, where step {expected} belongs; {RENUMBER}"
+            ));
+        }
+        if expected > 0 && terminated[before] {
+            return refuse(
+                "goes on after it terminated; mark only its last step, or start a new episode".into(),
+            );
+        }
+        if expected > 0 && !log.states.follows(before, at) {
+            if stated.is_empty() || misplaced.is_some() {
+                let fix = if by_flags {
+                    "keep rows in order, and mark each episode's end in terminals or timeouts"
+                } else {
+                    RENUMBER
+                };
+                return refuse(format!(
+                    "has step {expected} out of order: its state is not the last next state; {fix}"
+                ));
+            }
+            first_jump.get_or_insert(at);
+        }
+        steps[at] = expected;
+    }
+    let remarks = [
+        (misplaced, "the rows are out of order, and were sorted by episode and step"),
+        (first_jump, "the state is not the next state of the step before; both were used"),
+    ];
+    log.notices.extend(
+        remarks.iter().filter_map(|(at, remark)| Some(format!("{}: {remark}", log.origin.place((*at)?)))),
+    );
+    if !says_when_it_ends && log.signals().any(|name| matches!(column_key(name).as_str(), "done" | "dones")) {
+        log.notices.push(
+            "'done' may mean a termination or a time-out, so no episode was taken to terminate; rename it \
+             'terminated' if that is what it means"
+                .to_owned(),
+        );
+    }
+    (log.episode, log.step, log.terminated) = (episode, steps, terminated);
+    Ok(())
+}
+
+/// The first row whose step is below that of an earlier row of its episode.
+fn first_misplaced(episode: &[u32], step: &[u32], episodes: usize) -> Option<usize> {
+    let mut last = vec![0; episodes];
+    episode
+        .iter()
+        .zip(step)
+        .position(|(&episode, &step)| step < std::mem::replace(&mut last[episode as usize], step))
+}
