@@ -51,9 +51,10 @@ pub use learn::{
     Draw, Learner, Magnitude, Query, Random, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
 };
 pub use model::{
-    ArrayModel, Ball, Choice, Constraint, Coordinates, Label, Labels, Model, ModelBuilder, ModelOptions,
-    PayoffKind, Policy, PolicyBuilder, Problem, ProblemBuilder, Reach, Sense, Start, Transition,
+    ArrayModel, Ball, Choice, Constraint, Coordinates, Episode, Label, Labels, MemoryPolicy, Model,
+    ModelBuilder, ModelOptions, PayoffKind, Policy, PolicyBuilder, Problem, ProblemBuilder, Reach, Sense,
+    Start, Transition,
 };
 pub use progress::Progress;
-pub use solution::{ConstraintValue, Evaluation, Seconds, Solution, Status};
+pub use solution::{Certificate, ConstraintValue, Evaluation, FrontierPoint, Seconds, Solution, Status};
 pub use solver::Solver;

@@ -60,6 +60,36 @@ pub struct Seconds {
     pub verify: f64,
 }
 
+/// How near a policy is to the best of all policies, with memory or without.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// The upper bound less the policy's reward. `None` if the policy misses the constraint.
+    pub gap: Option<f64>,
+    /// The reward of the richest policy less that of the safest, as a scale for the gap.
+    pub span: f64,
+    /// A reward that a policy with memory attains within the constraint. `None` if none can.
+    pub reward_with_memory: Option<f64>,
+    /// The size of the tables behind the bound; 0 if none were needed.
+    pub table_bytes: usize,
+    /// From the loosest threshold that binds to the strictest that can be met. Empty unless
+    /// [`Solver::frontier`](crate::Solver::frontier) asked for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub frontier: Vec<FrontierPoint>,
+}
+
+/// Bounds on the best worst-case reward at one threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FrontierPoint {
+    /// The floor or cap, in the signal's own units.
+    pub threshold: f64,
+    /// A policy with memory attains this.
+    pub reward: f64,
+    /// No policy attains more.
+    pub upper_bound: f64,
+}
+
 /// A policy with its worst-case values.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -71,6 +101,9 @@ pub struct Solution<P = Policy> {
     /// No policy that meets the constraints has a higher worst-case reward. `None` if no bound is known, or if
     /// there is no such policy.
     pub upper_bound: Option<f64>,
+    /// Present when the tight bound was asked for, on a problem with a constraint.
+    #[serde(flatten)]
+    pub certificate: Option<Certificate>,
     /// One for each constraint of the problem, in order.
     pub constraints: Vec<ConstraintValue>,
     /// The back end that did the work; never [`BackendKind::Auto`].

@@ -8,6 +8,8 @@ pub(crate) mod linear;
 
 use std::time::Duration;
 
+pub(crate) mod memory;
+
 use crate::Result;
 use crate::model::Policy;
 

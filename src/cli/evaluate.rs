@@ -11,7 +11,7 @@ use crate::io;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A CSV file with step, state, action and probability
+    /// A CSV file with step, state, action and probability, or a policy saved by solve --memory
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
     #[command(flatten)]
@@ -21,10 +21,16 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let started = Instant::now();
     let problem = args.problem.load()?;
-    let policy = io::read_policy(&args.policy, &problem)?;
-    let load = started.elapsed().as_secs_f64();
-    let mut evaluation = common.with_solver(|solver| solver.evaluate(&problem, &policy))?;
-    evaluation.seconds.load = load;
+    let (load, mut evaluation) = if io::holds_memory_policy(&args.policy) {
+        let policy = io::read_memory_policy(&args.policy)?;
+        let (load, found) =
+            (started.elapsed(), common.with_solver(|solver| solver.evaluate_with_memory(&problem, &policy)));
+        (load, found.map_err(|error| error.at(args.policy.display()))?)
+    } else {
+        let policy = io::read_policy(&args.policy, &problem)?;
+        (started.elapsed(), common.with_solver(|solver| solver.evaluate(&problem, &policy))?)
+    };
+    evaluation.seconds.load = load.as_secs_f64();
     Summary::default().solution(&evaluation).problem(&problem).print(common)?;
     Ok(0)
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::common::Common;
 use super::output;
 use crate::model::{Model, Problem, Sense, Start};
-use crate::{ConstraintValue, Result, Seconds, Solution, Status};
+use crate::{Certificate, ConstraintValue, Result, Seconds, Solution, Status};
 
 /// Six significant digits, with no trailing zeros.
 pub(super) fn brief(number: f64) -> String {
@@ -72,6 +72,15 @@ impl Summary {
                 _ => format!("so at most {} is left to gain", brief(gap)),
             };
             self.line("Upper bound", format_args!("{}, {remark}", brief(bound)));
+        }
+        if let Some(Certificate { gap: Some(gap), span, reward_with_memory, .. }) = solution.certificate {
+            let better = reward_with_memory.filter(|better| better - solution.reward > 1e-6 * span);
+            let better =
+                better.map_or(String::new(), |better| format!("; --memory attains {}", brief(better)));
+            self.line(
+                "Gap",
+                format_args!("{}, or {:.3}% of the span{better}", brief(gap), 100.0 * gap / span),
+            );
         }
         solution.constraints.iter().for_each(|constraint| _ = self.line("Constraint", describe(constraint)));
         let Seconds { load, prepare, solve, verify } = solution.seconds;

@@ -5,6 +5,7 @@ mod gather;
 mod hull;
 mod kl;
 pub(crate) mod linear;
+mod memory;
 mod policy_step;
 mod quantile;
 mod rows;
@@ -17,6 +18,7 @@ mod tv;
 mod vector;
 mod wasserstein;
 
+pub(crate) use memory::MemoryCpu;
 pub(crate) use vector::Real;
 
 use pulp::{Arch, Simd, WithSimd};

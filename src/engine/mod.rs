@@ -4,6 +4,7 @@ mod choice;
 #[cfg(test)]
 mod device_faults;
 mod linear;
+mod memory;
 #[cfg(test)]
 mod parity;
 

@@ -7,6 +7,7 @@ mod features;
 mod header;
 mod log_csv;
 mod log_npz;
+mod memory_policy;
 mod model_columns;
 mod model_csv;
 mod model_npz;
@@ -19,11 +20,13 @@ mod table;
 mod text;
 
 pub use features::{read_feature_policy, read_features, write_feature_policy, write_features};
+pub use memory_policy::{read_memory_policy, write_frontier, write_memory_policy};
 pub use policy::{read_policy, write_policy};
 pub use states::{read_coordinates, read_start};
 
 pub(crate) use atomic::check_writable;
 pub(crate) use features::{read_anchors, read_groups, read_json, write_anchors, write_json};
+pub(crate) use memory_policy::holds_memory_policy;
 
 use std::path::Path;
 

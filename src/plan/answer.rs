@@ -47,6 +47,7 @@ impl<P> Answer<P> {
             reward,
             // Rounding must not put the bound below a reward that was attained.
             upper_bound: self.upper_bound.map(|bound| if met { bound.max(reward) } else { bound }),
+            certificate: None,
             constraints,
             backend: site.backend(),
             adapter: site.adapter(),

@@ -8,6 +8,7 @@ mod incumbent;
 #[cfg(test)]
 mod long_runs;
 mod master;
+pub(crate) mod memory;
 mod mixing;
 mod multipliers;
 mod pricing;

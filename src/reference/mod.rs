@@ -3,11 +3,14 @@
 mod chi_squared;
 mod kl;
 pub(crate) mod linear;
+mod memory;
 mod operator;
 mod search;
 mod tilting;
 mod tv;
 mod wasserstein;
+
+pub(crate) use memory::MemoryReference;
 
 use operator::Operator;
 

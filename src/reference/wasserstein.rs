@@ -45,27 +45,32 @@ impl Transport {
         Self { order, unit, hulls: nodes.clone().map(hull).collect() }
     }
 
-    /// A fractional knapsack over the edges of the successors' hulls.
     pub fn worst_law(&self, law: &[Outcome], radius: f64, values: &[f64]) -> Vec<Outcome> {
+        let plan = self.worst_plan(law, (radius / self.unit).powf(self.order), values);
+        plan.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    /// A fractional knapsack over the edges of the successors' hulls. Each outcome comes with the position in `law`
+    /// that its mass came from.
+    pub fn worst_plan(&self, law: &[Outcome], mut budget: f64, values: &[f64]) -> Vec<(usize, Outcome)> {
         let mut edges: Vec<(usize, Corner, Corner)> = Vec::new();
         for (index, outcome) in law.iter().enumerate() {
             edges.extend(self.hulls[outcome.node].windows(2).map(|edge| (index, edge[0], edge[1])));
         }
         edges.sort_by(|a, b| b.2.steepness.total_cmp(&a.2.steepness));
 
-        let mut worst = law.to_vec();
-        let mut budget = (radius / self.unit).powf(self.order);
+        let mut worst: Vec<(usize, Outcome)> = law.iter().copied().enumerate().collect();
         for (index, from, to) in edges {
-            let Outcome { probability, value, .. } = worst[index];
+            let Outcome { probability, value, .. } = worst[index].1;
             let moved =
                 Outcome { node: to.node, probability, value: value - values[from.node] + values[to.node] };
             let price = probability * (to.cost - from.cost);
             if price > budget {
-                worst[index].probability *= 1.0 - budget / price;
-                worst.push(Outcome { probability: probability * budget / price, ..moved });
+                worst[index].1.probability *= 1.0 - budget / price;
+                worst.push((index, Outcome { probability: probability * budget / price, ..moved }));
                 break;
             }
-            worst[index] = moved;
+            worst[index].1 = moved;
             budget -= price;
         }
         worst

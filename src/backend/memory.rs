@@ -1,0 +1,162 @@
+//! The work behind policies with memory: a small game for each state, action and weight.
+//!
+//! The policy picks, for each outcome of a row, a pair (reward, constrained signal) from a convex set. Each signal's
+//! adversary picks a law from the ball. The policy gets the two means, blended by the weight.
+
+use std::sync::Arc;
+
+use crate::Result;
+use crate::model::{Ball, Fitted, Problem, limits};
+
+/// A value of the reward and one of the constrained signal, or a weight on each.
+pub(crate) type Pair = [f64; 2];
+
+/// The mean of a pair that puts `weight` on the constrained signal.
+pub(crate) fn blend(weight: f64, [reward, level]: Pair) -> f64 {
+    (1.0 - weight) * reward + weight * level
+}
+
+/// The ball, with all that it takes to tell which laws lie in it.
+#[derive(Clone)]
+pub(crate) enum Adversary {
+    Tv,
+    ChiSquared,
+    Kl,
+    /// Every node is an outcome of every row. A law is then a transport plan: for each outcome with nominal mass in
+    /// turn, the mass that it sends to each node.
+    Wasserstein(Arc<Transport>),
+}
+
+pub(crate) struct Transport {
+    nodes: usize,
+    costs: Vec<f64>,
+    /// Distances are measured in this unit, so that their powers stay finite.
+    unit: f64,
+    order: f64,
+}
+
+impl Transport {
+    /// The cost of moving mass 1 from a node to each node.
+    pub fn costs_from(&self, node: usize) -> &[f64] {
+        &self.costs[node * self.nodes..][..self.nodes]
+    }
+}
+
+impl Adversary {
+    pub fn new(problem: &Problem) -> Result<Self> {
+        Ok(match (problem.ball(), problem.geometry()) {
+            (Ball::ChiSquared, _) => Self::ChiSquared,
+            (Ball::Kl, _) => Self::Kl,
+            (Ball::Wasserstein(order), Some(geometry)) => {
+                let nodes = problem.node_count();
+                limits::fits_in_memory("the distances between states", 8.0 * (nodes as f64).powi(2))?;
+                let unit =
+                    (0..nodes).map(|node| geometry.distance(0, node)).fold(f64::MIN_POSITIVE, f64::max);
+                let cost = |pair: usize| (geometry.distance(pair / nodes, pair % nodes) / unit).powf(order);
+                let costs = (0..nodes * nodes).map(cost).collect();
+                Self::Wasserstein(Transport { nodes, costs, unit, order }.into())
+            }
+            _ => Self::Tv,
+        })
+    }
+
+    /// The ball of this radius around a nominal law.
+    pub fn around(&self, masses: Vec<f64>, radius: f64) -> Nominal {
+        match self {
+            Self::Wasserstein(transport) => Nominal {
+                budget: (radius / transport.unit).min(2.0).powf(transport.order),
+                sources: (0..masses.len()).filter(|&node| masses[node] > 0.0).collect(),
+                masses,
+            },
+            _ => Nominal { masses, budget: radius, sources: Vec::new() },
+        }
+    }
+}
+
+/// The laws that one row's adversary chooses from.
+pub(crate) struct Nominal {
+    /// For each outcome within reach.
+    pub masses: Vec<f64>,
+    /// The most divergence or transport cost.
+    pub budget: f64,
+    /// The outcomes that a transport plan takes mass from; none unless the ball is Wasserstein.
+    pub sources: Vec<usize>,
+}
+
+impl Nominal {
+    /// How many numbers a law has.
+    pub fn cells(&self) -> usize {
+        self.masses.len() * self.sources.len().max(1)
+    }
+
+    /// The law that changes nothing.
+    pub fn law(&self) -> Vec<f64> {
+        if self.sources.is_empty() {
+            return self.masses.clone();
+        }
+        let mut plan = vec![0.0; self.cells()];
+        for (sent, &source) in plan.chunks_mut(self.masses.len()).zip(&self.sources) {
+            sent[source] = self.masses[source];
+        }
+        plan
+    }
+
+    /// Writes the mass that a law gives to each outcome.
+    pub fn arrivals(law: &[f64], masses: &mut [f64]) {
+        let (first, rest) = law.split_at(masses.len());
+        masses.copy_from_slice(first);
+        for sent in rest.chunks(masses.len()) {
+            masses.iter_mut().zip(sent).for_each(|(mass, sent)| *mass += sent);
+        }
+    }
+}
+
+/// A state and an action at one step.
+pub(crate) struct Row {
+    pub nominal: Nominal,
+    /// For each outcome, the set that the policy picks from after it.
+    pub sets: Vec<usize>,
+    /// For each outcome.
+    pub payoffs: Vec<Pair>,
+}
+
+pub(crate) struct Game {
+    pub row: usize,
+    pub weight: f64,
+    /// A value that the policy has by other means. The game is over once it is known to be worth no more.
+    pub floor: f64,
+    pub tolerance: f64,
+}
+
+pub(crate) struct Batch<'a> {
+    /// The corners of each set, by falling reward and rising level.
+    pub sets: &'a [&'a [Pair]],
+    pub rows: &'a [Row],
+    pub games: &'a [Game],
+    /// Once this is true, each game may end with whatever it has.
+    pub should_stop: &'a (dyn Fn() -> bool + Sync),
+}
+
+/// The best strategies that were found. They are only suggestions: nothing that is proved rests on their accuracy.
+pub(crate) struct Play {
+    /// For each outcome, how far the policy's level lies below the highest in its set.
+    pub slacks: Vec<f32>,
+    /// For each signal.
+    pub laws: [Vec<f64>; 2],
+    pub rounds: usize,
+}
+
+/// Searches for saddle points.
+pub(crate) trait Games: Send {
+    /// One play for each game, in order.
+    fn play(&mut self, batch: &Batch) -> Result<Vec<Play>>;
+}
+
+/// Worst cases in f64.
+pub(crate) trait Referee: Send + Sync {
+    /// The lowest mean of a value for each outcome.
+    fn worst_mean(&self, nominal: &Nominal, values: &[f64]) -> f64;
+
+    /// The value of each signal, against an adversary of its own that sees the memory.
+    fn evaluate(&self, policy: &Fitted) -> Result<Vec<f64>>;
+}

@@ -1,0 +1,93 @@
+//! Policies with memory on the CPU: games across threads, in f64.
+
+mod evaluate;
+mod game;
+mod master;
+mod tilted;
+mod transport;
+mod tv;
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::backend::memory::{Adversary, Batch, Games, Nominal, Play, Referee};
+use crate::model::Fitted;
+use crate::progress::Monitor;
+
+pub(crate) struct MemoryCpu {
+    adversary: Adversary,
+    monitor: Monitor,
+}
+
+impl MemoryCpu {
+    pub fn new(adversary: &Adversary, monitor: &Monitor) -> Self {
+        Self { adversary: adversary.clone(), monitor: monitor.clone() }
+    }
+}
+
+/// One signal's adversary. It keeps its last dual solution, since the next values will be alike.
+#[derive(Default)]
+struct Opponent {
+    law: Vec<f64>,
+    tilt: f64,
+    order: Vec<u32>,
+    routes: Vec<transport::Route>,
+}
+
+impl Opponent {
+    /// Forgets the last row, so that no result depends on which thread had it.
+    fn reset(&mut self) {
+        self.tilt = 0.0;
+        self.order.clear();
+    }
+
+    /// Leaves the worst law in `law`, and returns its mean.
+    fn respond(&mut self, adversary: &Adversary, nominal: &Nominal, values: &[f64]) -> f64 {
+        let law = &mut self.law;
+        law.resize(nominal.cells(), 0.0);
+        match adversary {
+            _ if nominal.budget == 0.0 => {
+                *law = nominal.law();
+                dot(&nominal.masses, values)
+            }
+            Adversary::Tv => tv::worst(nominal, values, &mut self.order, law),
+            Adversary::ChiSquared => tilted::chi_squared(nominal, values, law),
+            Adversary::Kl => tilted::kl(nominal, values, &mut self.tilt, law),
+            Adversary::Wasserstein(costs) => transport::worst(costs, nominal, values, &mut self.routes, law),
+        }
+    }
+}
+
+#[inline]
+fn add_scaled(sum: &mut [f64], factor: f64, terms: &[f64]) {
+    if factor != 0.0 {
+        sum.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
+    }
+}
+
+/// Four running sums, so that the additions need not wait for each other.
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a_fours, a_rest), (b_fours, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let sums = a_fours
+        .iter()
+        .zip(b_fours)
+        .fold([0.0; 4], |sums, (a, b)| std::array::from_fn(|k| sums[k] + a[k] * b[k]));
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+impl Games for MemoryCpu {
+    fn play(&mut self, batch: &Batch) -> Result<Vec<Play>> {
+        let play = |scratch: &mut game::Scratch, game| scratch.play(&self.adversary, batch, game);
+        Ok(batch.games.par_iter().map_init(game::Scratch::default, play).collect())
+    }
+}
+
+impl Referee for MemoryCpu {
+    fn worst_mean(&self, nominal: &Nominal, values: &[f64]) -> f64 {
+        Opponent::default().respond(&self.adversary, nominal, values)
+    }
+
+    fn evaluate(&self, policy: &Fitted) -> Result<Vec<f64>> {
+        policy.problem.signals().iter().map(|&signal| evaluate::value(self, policy, signal)).collect()
+    }
+}

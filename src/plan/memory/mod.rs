@@ -1,0 +1,162 @@
+//! Policies with memory, and the bound that holds for every policy. `docs/memory.md` has the method and its proof.
+//!
+//! For each step and state, a cell brackets the convex set of the (reward, level) pairs that policies can secure,
+//! where the *level* is the worst-case total of the constrained signal.
+
+mod backup;
+mod cell;
+mod demand;
+mod extract;
+mod polygon;
+mod proof;
+mod refine;
+mod request;
+mod round;
+mod stage;
+mod start;
+mod tables;
+
+pub(crate) use request::Request;
+
+use refine::End;
+use stage::Setting;
+use start::Start;
+use tables::Tables;
+
+use super::goal::{Goal, shortfall};
+use super::{Answer, only};
+use crate::backend::memory::{Adversary, Pair};
+use crate::engine::Engine;
+use crate::model::{Fitted, MemoryPolicy, Policy};
+use crate::{Certificate, Evaluation, FrontierPoint, Result, Solution, Status};
+
+const FRONTIER_POINTS: usize = 201;
+/// A policy aims this far above the floor, in spans. Each is tried until rounding leaves it on the right side.
+const MARGINS: [f64; 3] = [1e-11, 1e-8, 1e-5];
+
+/// A Markov answer, with the tight bound.
+pub(crate) fn certify(engine: &mut Engine, request: &Request, penalty: Option<f64>) -> Result<Solution> {
+    solve(engine, request, penalty, |_, _, markov| Ok(markov))
+}
+
+pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Result<Solution<MemoryPolicy>> {
+    solve(engine, request, None, |engine, tables, markov| {
+        let problem = engine.problem;
+        let better = tables.map(|tables| best_policy(engine, tables)).transpose()?.flatten();
+        let (policy, values) = match better.filter(|(_, values)| values[0] > markov.values[0]) {
+            Some(better) => better,
+            None => (MemoryPolicy::from_markov(problem, &markov.policy)?, markov.values),
+        };
+        let Answer { attainable, upper_bound, if_unmet, .. } = markov;
+        Ok(Answer { policy, values, attainable, upper_bound, if_unmet })
+    })
+}
+
+pub(crate) fn evaluate(engine: &mut Engine, policy: &MemoryPolicy) -> Result<Evaluation> {
+    let (problem, signals) = (engine.problem, engine.problem.signals().len());
+    let fitted = Fitted::new(problem, policy)?;
+    engine.monitor().begin("evaluating", (2 * signals - 1) * problem.horizon());
+    let referee = engine.referee(&Adversary::new(problem)?);
+    let (values, attainable) = engine.verify(|judge| {
+        let attainable =
+            (1..signals).map(|signal| judge.optimum(&only(signal, signals))).collect::<Result<_>>()?;
+        Ok((referee.evaluate(&fitted)?, attainable))
+    })?;
+    Ok(Answer { policy: (), values, attainable, upper_bound: None, if_unmet: Status::Relaxed }.report(engine))
+}
+
+/// Finds the Markov answer, refines the tables if they could add to it, and lets `choose` pick the policy.
+fn solve<P>(
+    engine: &mut Engine,
+    request: &Request,
+    penalty: Option<f64>,
+    choose: impl FnOnce(&mut Engine, Option<&Tables>, Answer<Policy>) -> Result<Answer<P>>,
+) -> Result<Solution<P>> {
+    let (problem, monitor) = (engine.problem, engine.monitor());
+    let mut markov = super::solve(engine, penalty)?;
+    let Some(floor) = problem.constraints().first().map(|constraint| constraint.floor()) else {
+        return Ok(choose(engine, None, markov)?.report(engine));
+    };
+    let spans = spans(engine, floor)?;
+    let target = request.target(engine, spans, floor, markov.upper_bound);
+    let mut secured = Some(markov.values[0]).filter(|_| shortfall(markov.values[1], floor) == 0.0);
+    let known_gap = markov.upper_bound.map_or(0.0, |bound| bound - secured.unwrap_or(f64::NEG_INFINITY));
+
+    let adversary = Adversary::new(problem)?;
+    let referee = engine.referee(&adversary);
+    let setting = Setting { problem, adversary: &adversary, referee: referee.as_ref(), spans };
+    let (mut tables, mut end, mut frontier) = (None, End::Met, Vec::new());
+    if request.frontier || known_gap > target.gap * spans[0] {
+        monitor.begin("filling the tables", problem.horizon());
+        // A frontier that was asked for is returned, however coarse.
+        tables = Tables::new(&setting, &markov.policy, monitor, || {
+            !request.frontier && target.stop(monitor).is_some()
+        })?;
+        end = target.stop(monitor).unwrap_or(End::Met);
+    }
+    if let Some(tables) = &mut tables {
+        end = refine::refine(tables, engine.games(&adversary)?.as_mut(), &target, monitor)?;
+        tables.settle();
+        let start = Start::new(problem.start_mass(), &tables.cells);
+        if let Some((bound, floor)) = markov.upper_bound.as_mut().zip(target.floor) {
+            *bound = bound.min(start.bound(floor) * spans[0]);
+            secured = Some(secured.unwrap_or(f64::NEG_INFINITY).max(start.reward(floor) * spans[0]));
+        }
+        if request.frontier {
+            frontier = trace_frontier(&start, spans, problem.signals()[1].sign);
+        }
+    }
+    let table_bytes = tables.as_ref().map_or(0, Tables::bytes);
+    let mut solution =
+        choose(engine, tables.as_ref().filter(|_| target.floor.is_some()), markov)?.report(engine);
+    let met = solution.status == Status::Solved;
+    let gap = solution.upper_bound.filter(|_| met).map(|bound| bound - solution.reward);
+    let reward_with_memory = secured.zip(solution.upper_bound).map(|(secured, bound)| secured.min(bound));
+    solution.certificate =
+        Some(Certificate { gap, span: spans[0], reward_with_memory, table_bytes, frontier });
+    solution.warnings.extend(request::explain(end, problem));
+    Ok(solution)
+}
+
+/// The difference in each signal between the richest policy and the safest.
+fn spans(engine: &mut Engine, floor: f64) -> Result<Pair> {
+    let extreme = |signal: usize| {
+        let judge = engine.judge()?;
+        let (_, policy) = judge.greedy(&only(signal, 2))?;
+        judge.evaluate(&policy)
+    };
+    let spans = Goal::new(vec![floor], &(0..2).map(extreme).collect::<Result<Vec<_>>>()?, None).spans;
+    Ok([spans[0], spans[1]])
+}
+
+/// The tables' best policy that the referee finds feasible, with its values.
+fn best_policy(engine: &mut Engine, tables: &Tables) -> Result<Option<(MemoryPolicy, Vec<f64>)>> {
+    let Setting { problem, referee, spans, .. } = *tables.setting;
+    let (floor, start) = (problem.constraints()[0].floor(), Start::new(problem.start_mass(), &tables.cells));
+    for margin in MARGINS {
+        engine.monitor().begin("checking the policy", 2 * problem.horizon());
+        let policy = extract::policy(tables, start.slacks(floor / spans[1] + margin));
+        let values = engine.verify(|_| referee.evaluate(&Fitted::new(problem, &policy)?))?;
+        if shortfall(values[1], floor) == 0.0 {
+            return Ok(Some((policy, values)));
+        }
+    }
+    Ok(None)
+}
+
+/// Evenly spaced thresholds, from the loosest that binds to the strictest that can be met.
+fn trace_frontier(start: &Start, spans: Pair, sign: f64) -> Vec<FrontierPoint> {
+    let [low, high] = start.levels();
+    let point = |index: usize| {
+        let floor = high - (high - low) * (FRONTIER_POINTS - 1 - index) as f64 / (FRONTIER_POINTS - 1) as f64;
+        let reward = start.reward(floor) * spans[0];
+        FrontierPoint {
+            threshold: sign * floor * spans[1] + 0.0,
+            reward,
+            upper_bound: (start.bound(floor) * spans[0]).max(reward),
+        }
+    };
+    let mut points: Vec<FrontierPoint> = (0..FRONTIER_POINTS).map(point).collect();
+    points.dedup_by_key(|point| point.threshold);
+    points
+}

@@ -1,0 +1,110 @@
+//! Turns the strategies that a search suggests into bounds, in f64. Any suggestion gives true ones.
+
+use super::cell::Plan;
+use super::polygon::{at_slack, polar};
+use super::stage::Stage;
+use crate::backend::memory::{Adversary, Nominal, Pair, Row};
+
+const BEYOND_ANY_LEVEL: f64 = 1e300;
+
+impl Stage<'_> {
+    /// The worst case of each signal when the layer's row `index` hands out these slacks.
+    pub fn secure(&self, index: usize, row: &Row, mut slacks: Vec<f32>) -> (Pair, Plan) {
+        slacks.iter_mut().for_each(|slack| *slack = slack.max(0.0).min(f32::MAX));
+        merge_repeats(row, &mut slacks);
+        let value = |((&set, paid), &slack): ((&usize, &Pair), &f32)| {
+            let pair = at_slack(self.corners(set), slack);
+            (paid[0] + pair[0], paid[1] + pair[1])
+        };
+        let (rewards, levels): (Vec<f64>, Vec<f64>) =
+            row.sets.iter().zip(&row.payoffs).zip(&slacks).map(value).unzip();
+        let level = match (row.sets.last(), slacks.last()) {
+            (Some(&set), Some(&slack)) if set >= self.nodes() => at_slack(self.corners(set), slack)[1],
+            _ => levels.iter().copied().fold(f64::INFINITY, f64::min) - self.unlisted_payoffs(index)[1],
+        };
+        let pair = [rewards, levels].map(|values| self.setting.referee.worst_mean(&row.nominal, &values));
+        (pair, Plan { row: index, slacks, level })
+    }
+
+    /// The plan that goes on as safely as it can, or else as richly.
+    pub fn secure_extreme(&self, index: usize, row: &Row, safest: bool) -> (Pair, Plan) {
+        let (slack, level) = if safest { (0.0, BEYOND_ANY_LEVEL) } else { (f32::MAX, -BEYOND_ANY_LEVEL) };
+        (
+            self.secure(index, row, vec![slack; row.sets.len()]).0,
+            Plan { row: index, slacks: Vec::new(), level },
+        )
+    }
+
+    /// What a plan secures now.
+    pub fn secure_again(&self, row: &Row, plan: &Plan) -> (Pair, Plan) {
+        match &plan.slacks[..] {
+            [] => self.secure_extreme(plan.row, row, plan.level > 0.0),
+            slacks => self.secure(plan.row, row, slacks.to_vec()),
+        }
+    }
+
+    /// No policy that begins with this row has a higher blend, since the adversaries could use these laws. Also
+    /// returns the masses that they give each outcome, times the weight of their signal.
+    pub fn bound(&self, row: &Row, weight: f64, laws: [Vec<f64>; 2]) -> (f64, Vec<Pair>) {
+        let [on_reward, on_level] = laws.map(|law| within_ball(self.setting.adversary, &row.nominal, law));
+        let masses: Vec<Pair> =
+            on_reward.iter().zip(on_level).map(|(p, q)| [(1.0 - weight) * p, weight * q]).collect();
+        let worth = |((&masses, &set), paid): ((&Pair, &usize), &Pair)| {
+            let future = polar(masses).map_or(0.0, |(total, weight)| total * self.bounds(set).at(weight));
+            masses[0] * paid[0] + masses[1] * paid[1] + future
+        };
+        (masses.iter().zip(&row.sets).zip(&row.payoffs).map(worth).sum(), masses)
+    }
+}
+
+/// The policy sees only the next state, so outcomes that lead to the same one must share a slack.
+fn merge_repeats(row: &Row, slacks: &mut [f32]) {
+    let mut first = 0;
+    for repeats in row.sets.chunk_by(|a, b| a == b) {
+        let own = first..first + repeats.len();
+        first = own.end;
+        if own.len() > 1 {
+            let masses = row.nominal.masses[own.clone()].iter().map(|mass| mass + 1e-300);
+            let sum: f64 =
+                masses.clone().zip(&slacks[own.clone()]).map(|(mass, &slack)| mass * f64::from(slack)).sum();
+            slacks[own].fill(((sum / masses.sum::<f64>()) as f32).min(f32::MAX));
+        }
+    }
+}
+
+/// The masses of a law that is certainly in the ball: this one normalised, and then mixed with the nominal one as far
+/// as it must be. Each divergence is convex and is 0 at the nominal law, so mixing shrinks it at least in proportion.
+fn within_ball(adversary: &Adversary, nominal: &Nominal, mut law: Vec<f64>) -> Vec<f64> {
+    let Nominal { masses, budget, sources } = nominal;
+    let needs_support = matches!(adversary, Adversary::ChiSquared | Adversary::Kl);
+    for (index, part) in law.chunks_mut(masses.len()).enumerate() {
+        for (mass, &nominal) in part.iter_mut().zip(masses) {
+            *mass = if needs_support && nominal == 0.0 { 0.0 } else { mass.max(0.0) };
+        }
+        let scale = sources.get(index).map_or(1.0, |&source| masses[source]) / part.iter().sum::<f64>();
+        if !scale.is_normal() {
+            return masses.clone();
+        }
+        part.iter_mut().for_each(|mass| *mass *= scale);
+    }
+    let held = || masses.iter().zip(&law).filter(|(p, _)| **p > 0.0);
+    let spent: f64 = match adversary {
+        Adversary::Tv => masses.iter().zip(&law).map(|(p, q)| (q - p).abs() / 2.0).sum(),
+        Adversary::ChiSquared => held().map(|(p, q)| (q - p).powi(2) / p).sum(),
+        Adversary::Kl => held().map(|(&p, &q)| relative_entropy(p, q)).sum(),
+        Adversary::Wasserstein(transport) => {
+            let costs = sources.iter().flat_map(|&source| transport.costs_from(source));
+            costs.zip(&law).map(|(cost, mass)| cost * mass).sum()
+        }
+    };
+    let kept = if spent <= *budget { 1.0 } else { (budget / spent).max(0.0) };
+    let mut arriving = vec![0.0; masses.len()];
+    Nominal::arrivals(&law, &mut arriving);
+    arriving.iter().zip(masses).map(|(q, p)| kept * q + (1.0 - kept) * p).collect()
+}
+
+/// `q log(q / p) + p - q`, which is never negative, so that nothing cancels in the sum.
+fn relative_entropy(p: f64, q: f64) -> f64 {
+    let log_ratio = if (q - p).abs() < p / 2.0 { ((q - p) / p).ln_1p() } else { q.ln() - p.ln() };
+    if q == 0.0 { p } else { q * log_ratio + (p - q) }
+}

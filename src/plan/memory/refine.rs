@@ -1,0 +1,145 @@
+//! Runs rounds of growing effort until the gap is met, or time, work or memory runs out.
+
+use std::time::{Duration, Instant};
+
+use super::demand::Demand;
+use super::round::{Effort, Round, Tally};
+use super::start::Start;
+use super::tables::Tables;
+use crate::Result;
+use crate::backend::memory::{Games, blend};
+use crate::model::limits;
+use crate::progress::Monitor;
+
+/// The thresholds at which a whole frontier is refined.
+const FRONTIER_PROBES: usize = 48;
+/// A round aims to leave this share of the gap.
+const AIM: f64 = 0.4;
+/// Rounds of the same effort keep finding better weights. Once one leaves more than this share of the gap, the aim falls
+/// by the same share.
+const SLOW: f64 = 0.7;
+/// The best weight at the start is uncertain, so those that lose this share of the gap are refined too.
+const SPREAD: f64 = 0.25;
+/// A round that tries harder costs up to this many times the one before.
+const GROWTH: f64 = 1.6;
+/// It gives up after this many rounds in a row that fail to close this share of the gap between them.
+const STALLED_ROUNDS: usize = 10;
+const LEAST_PROGRESS: f64 = 0.05;
+
+/// What the refinement is after, in the units of the tables.
+pub(super) struct Target {
+    /// `None` if no policy keeps it.
+    pub floor: Option<f64>,
+    pub whole_frontier: bool,
+    pub gap: f64,
+    /// A bound that is known already.
+    pub bound: f64,
+    pub deadline: Option<Instant>,
+    pub work: f64,
+}
+
+/// Why the refinement ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum End {
+    Met,
+    Interrupted,
+    OutOfTime,
+    OutOfWork,
+    OutOfMemory,
+    Stalled,
+}
+
+impl Target {
+    pub fn stop(&self, monitor: &Monitor) -> Option<End> {
+        let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        monitor.should_stop().then_some(End::Interrupted).or(late.then_some(End::OutOfTime))
+    }
+
+    fn survey(&self, start: &Start) -> Survey {
+        let mut survey = Survey::default();
+        if let Some(floor) = self.floor {
+            let (weight, reward, bound) = (start.weight(floor), start.reward(floor), start.bound(floor));
+            let gap = bound.min(self.bound) - reward;
+            if gap > self.gap {
+                let [low, high] = start.weights_within(floor, SPREAD * gap);
+                let demand = |(own, share)| Demand { weight: own, mass: share / (1.0 - weight) };
+                let demands = [(low, 0.25), (weight, 0.5), (high, 0.25)].map(demand).into();
+                survey = Survey { gap, own_gap: bound - reward, demands };
+            }
+        }
+        if self.whole_frontier {
+            let [low, high] = start.levels();
+            let floors =
+                (0..=FRONTIER_PROBES).map(|probe| blend(probe as f64 / FRONTIER_PROBES as f64, [low, high]));
+            let gaps = floors.map(|floor| start.weight(floor)).map(|weight| (weight, start.gap(weight)));
+            let wide: Vec<(f64, f64)> = gaps.filter(|(_, gap)| *gap > self.gap).collect();
+            for &(weight, gap) in &wide {
+                (survey.gap, survey.own_gap) = (survey.gap.max(gap), survey.own_gap.max(gap));
+                survey.demands.push(Demand { weight, mass: 1.0 / wide.len() as f64 });
+            }
+        }
+        survey
+    }
+}
+
+/// What is left to do.
+#[derive(Default)]
+struct Survey {
+    /// The widest gap that is wider than the target.
+    gap: f64,
+    /// The same, by the tables alone.
+    own_gap: f64,
+    demands: Vec<Demand>,
+}
+
+pub(super) fn refine(
+    tables: &mut Tables,
+    games: &mut dyn Games,
+    target: &Target,
+    monitor: &Monitor,
+) -> Result<End> {
+    let (problem, span) = (tables.setting.problem, tables.setting.spans[0]);
+    let cells = problem.horizon() * problem.node_count();
+    let mut last =
+        Tally { tasks: cells, root_masses: (cells as f64 * problem.horizon() as f64).sqrt(), work: 0.0 };
+    let (mut aim, mut last_gap, mut milestone, mut stalled) =
+        (f64::INFINITY, f64::INFINITY, f64::INFINITY, 0);
+    let (mut round, mut work_left, mut last_time) = (0, target.work, Duration::ZERO);
+    loop {
+        let start = Start::new(problem.start_mass(), &tables.cells);
+        let Survey { gap, own_gap, demands } = target.survey(&start);
+        (milestone, stalled) = if own_gap < (1.0 - LEAST_PROGRESS) * milestone {
+            (own_gap, 0)
+        } else {
+            (milestone, stalled + 1)
+        };
+        let reasons = [
+            demands.is_empty().then_some(End::Met),
+            target.stop(monitor),
+            (work_left < last.work).then_some(End::OutOfWork),
+            (stalled >= STALLED_ROUNDS).then_some(End::Stalled),
+            // The tables grow, and the policy is then copied out of them.
+            limits::fits_in_memory("", 2.0 * GROWTH * tables.bytes() as f64).err().map(|_| End::OutOfMemory),
+        ];
+        if let Some(end) = reasons.into_iter().flatten().next() {
+            return Ok(end);
+        }
+        // A round that is cut short does not reach the start, so the last ones try no harder than those before.
+        let time_left =
+            target.deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
+        if time_left >= last_time.mul_f64(GROWTH) && work_left > GROWTH * last.work {
+            aim = (AIM * own_gap).min(if own_gap > SLOW * last_gap { SLOW * aim } else { aim });
+        }
+        let effort = Effort {
+            grain: aim / last.tasks.max(1) as f64,
+            tolerance: 0.5 * aim / last.root_masses.max(1.0),
+        };
+        (round, last_gap) = (round + 1, own_gap);
+        monitor.begin(&format!("refining, round {round}"), 2 * problem.horizon());
+        monitor.remark(|| format!("gap {:.3e} ({:.3}% of the span)", gap * span, 100.0 * gap));
+        let (started, demands) = (Instant::now(), start.share(&demands));
+        let should_stop = &|| target.stop(monitor).is_some();
+        last = Round { games, monitor, should_stop, effort }.run(tables, demands)?;
+        (work_left, last_time) = (work_left - last.work, started.elapsed());
+    }
+}

@@ -1,0 +1,77 @@
+//! What the user asks of a certificate, and what to tell them when it is not met.
+
+use std::time::Duration;
+
+use super::refine::{End, Target};
+use super::tables;
+use crate::Result;
+use crate::backend::memory::Pair;
+use crate::engine::Engine;
+use crate::error::require;
+use crate::model::{Layer, Problem};
+
+/// As a share of the span.
+const DEFAULT_GAP: f64 = 1e-3;
+/// The visits to an outcome that are allowed when neither a gap nor a time is given. Unlike a time, this gives the
+/// same answer on every run.
+const DEFAULT_WORK: f64 = 1e9;
+/// A smaller share of the span is lost in the rounding of the slacks.
+const LEAST_GAP: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Request {
+    pub certify: bool,
+    pub frontier: bool,
+    /// In the reward's units.
+    pub gap: Option<f64>,
+    pub time_limit: Option<Duration>,
+}
+
+impl Request {
+    /// Refuses what cannot be done, before any work.
+    pub fn check(&self, problem: &Problem) -> Result<()> {
+        let constraints = problem.constraints().len();
+        require!(
+            constraints <= 1,
+            "a policy with memory and its certificate take one constraint, but this problem has {constraints}; \
+             keep one, or solve for a Markov policy without them"
+        );
+        require!(constraints == 1 || !self.frontier, "a frontier needs a constraint, to name its signal");
+        if let Some(gap) = self.gap {
+            require!(gap >= 0.0, "the gap is {gap}, but must be a number from 0 up");
+        }
+        if constraints == 1 { tables::check_room(problem) } else { Ok(()) }
+    }
+
+    /// `bound` is the cheap one, if the floor can be kept.
+    pub(super) fn target(&self, engine: &Engine, spans: Pair, floor: f64, bound: Option<f64>) -> Target {
+        Target {
+            floor: bound.map(|_| floor / spans[1]),
+            whole_frontier: self.frontier,
+            gap: self.gap.map_or(DEFAULT_GAP, |gap| (gap / spans[0]).max(LEAST_GAP)),
+            bound: bound.map_or(f64::INFINITY, |bound| bound / spans[0]),
+            deadline: self.time_limit.and_then(|limit| engine.site.started.checked_add(limit)),
+            work: if self.gap.is_none() && self.time_limit.is_none() { DEFAULT_WORK } else { f64::INFINITY },
+        }
+    }
+}
+
+fn repeats_a_successor(layer: &Layer) -> bool {
+    (0..layer.row_count()).any(|row| layer.next[layer.entries(row)].windows(2).any(|pair| pair[0] == pair[1]))
+}
+
+/// A warning, if the refinement ended short of its gap. An interruption has one already.
+pub(super) fn explain(end: End, problem: &Problem) -> Option<String> {
+    let cause = match end {
+        End::Met | End::Interrupted => return None,
+        End::OutOfTime => "the time limit was reached",
+        End::OutOfWork => "the default amount of work was spent; give a gap or a time limit to go further",
+        End::OutOfMemory => "finer tables would not fit in memory",
+        End::Stalled if problem.layers().iter().any(repeats_a_successor) => {
+            "it stopped narrowing; some rows reach one state with several payoffs, and the bound also covers \
+             policies that see which was paid"
+        }
+        End::Stalled => "it stopped narrowing",
+    };
+    Some(format!("the bounds hold, but the gap is wider than its target: {cause}"))
+}

@@ -1,0 +1,135 @@
+//! The cells of every step and state: their first filling, and the last pass that makes their pairs exact.
+
+use rayon::prelude::*;
+
+use super::cell::Cell;
+use super::polygon::{Cuts, top};
+use super::stage::{Setting, Stage};
+use crate::Result;
+use crate::backend::memory::Row;
+use crate::model::{Ball, Layer, Policy, Problem, limits};
+use crate::progress::Monitor;
+
+/// The fewest plans in a cell with which the tables are of any use.
+const PLANS_PER_CELL: usize = 8;
+/// The cuts of a row that is soon ruled out.
+const ROW_BYTES: usize = 128;
+/// The rows that are laid out at one time hold about this many outcomes.
+pub(super) const BATCH_CELLS: usize = 1 << 21;
+
+pub(super) struct Tables<'a> {
+    pub setting: &'a Setting<'a>,
+    /// By step, then node.
+    pub cells: Vec<Vec<Cell>>,
+}
+
+/// Refuses a problem whose tables, with the policy that is made from them, could not be held.
+pub(super) fn check_room(problem: &Problem) -> Result<()> {
+    let (nodes, dense) =
+        (problem.node_count(), matches!(problem.ball(), Ball::Wasserstein(_)) && problem.is_robust());
+    let bytes = |layer: &Layer| {
+        let outcomes = if dense { nodes } else { layer.entry_count().div_ceil(layer.row_count().max(1)) };
+        nodes * (size_of::<Cell>() + PLANS_PER_CELL * (112 + 4 * outcomes)) + ROW_BYTES * layer.row_count()
+    };
+    let distances = if dense { 8.0 * (nodes as f64).powi(2) } else { 0.0 };
+    limits::fits_in_memory(
+        "the tables of weights for every step and state",
+        2.0 * problem.over_steps(bytes) + distances,
+    )
+}
+
+/// The cells of a step, and the stage that leads on from it.
+pub(super) fn open<'a>(
+    setting: &'a Setting<'a>,
+    cells: &'a mut [Vec<Cell>],
+    step: usize,
+) -> (&'a mut Vec<Cell>, Stage<'a>) {
+    let (now, later) = cells.split_at_mut(step + 1);
+    (&mut now[step], Stage::new(setting, step, later.first()))
+}
+
+/// Updates each node's item in parallel from the node's rows, which are laid out a batch at a time.
+fn for_each_node<T: Send>(
+    stage: &mut Stage,
+    items: &mut [T],
+    update: impl Fn(&Stage, usize, &[Row], &mut T) + Sync,
+) {
+    let mut first = 0;
+    while first < items.len() {
+        let (mut rows, mut outcomes) = (Vec::<Vec<Row>>::new(), 0);
+        while outcomes < BATCH_CELLS && first + rows.len() < items.len() {
+            let own: Vec<Row> = stage.layer.rows(first + rows.len()).map(|row| stage.row(row)).collect();
+            outcomes += own.iter().map(|row| row.sets.len()).sum::<usize>();
+            rows.push(own);
+        }
+        let (stage, batch) = (&*stage, items[first..].par_iter_mut().zip(&rows).enumerate());
+        batch.for_each(|(index, (item, rows))| update(stage, first + index, rows, item));
+        first += rows.len();
+    }
+}
+
+impl<'a> Tables<'a> {
+    /// Fills each cell with the best plan for each signal alone, which is exact, and with the plans of a Markov
+    /// policy. Returns `None` if it is told to stop.
+    pub fn new(
+        setting: &'a Setting<'a>,
+        markov: &Policy,
+        monitor: &Monitor,
+        should_stop: impl Fn() -> bool,
+    ) -> Result<Option<Self>> {
+        let (problem, nodes) = (setting.problem, setting.problem.node_count());
+        let mut cells = vec![Vec::new(); problem.horizon()];
+        // How far the Markov policy's level lies below each top, at the next step.
+        let mut later_slacks = vec![0.0; nodes];
+        for step in (0..problem.horizon()).rev() {
+            if should_stop() {
+                return Ok(None);
+            }
+            let (now, mut stage) = open(setting, &mut cells, step);
+            let slack_at = |node: usize| if problem.continues(step, node) { later_slacks[node] } else { 0.0 };
+            let lowest =
+                (0..nodes).map(|node| stage.ceiling(node) - slack_at(node)).fold(f64::INFINITY, f64::min);
+            let mut filled = vec![(Cell::default(), 0.0); nodes];
+            for_each_node(&mut stage, &mut filled, |stage, node, rows, (cell, slack)| {
+                let (mut candidates, mut row_cuts, mut level) = (Vec::new(), Vec::new(), 0.0);
+                for (index, row) in stage.layer.rows(node).zip(rows) {
+                    let extremes = [false, true].map(|safest| stage.secure_extreme(index, row, safest));
+                    row_cuts.push(Cuts::around(&[[extremes[0].0[0], extremes[1].0[1]]]));
+                    candidates.extend(extremes);
+                    let probability = markov.rule(step).probability(stage.layer, node, index);
+                    if probability > 0.0 {
+                        let slack = |&set: &usize| {
+                            if set < nodes { slack_at(set) } else { top(stage.corners(set)) - lowest }
+                        };
+                        let (pair, plan) =
+                            stage.secure(index, row, row.sets.iter().map(|set| slack(set) as f32).collect());
+                        level += probability * pair[1];
+                        candidates.push((pair, plan));
+                    }
+                }
+                *cell = Cell::new(candidates, row_cuts);
+                *slack = cell.corners.last().map_or(0.0, |safest| safest[1] - level);
+            });
+            (*now, later_slacks) = filled.into_iter().unzip();
+            monitor.advance(1)?;
+        }
+        Ok(Some(Self { setting, cells }))
+    }
+
+    /// Values every plan again. Most were made when the later steps were worse, and are now worth more.
+    pub fn settle(&mut self) {
+        for step in (0..self.cells.len()).rev() {
+            let (now, mut stage) = open(self.setting, &mut self.cells, step);
+            for_each_node(&mut stage, now, |stage, node, rows, cell| {
+                let first = stage.layer.rows(node).start;
+                let plans = cell.plans.iter().map(|plan| stage.secure_again(&rows[plan.row - first], plan));
+                let valued: Vec<_> = plans.collect();
+                cell.replace_plans(valued);
+            });
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.cells.iter().flatten().map(Cell::bytes).sum()
+    }
+}
