@@ -64,6 +64,13 @@ impl<'a, T: Real, V: Vector<Scalar = T>> Cut<'a, V> {
         }
     }
 
+    /// The first lane in every lane, if the row is spread. Its lanes must agree, and a guess left by another
+    /// step's rows need not.
+    #[inline(always)]
+    fn shared(&self, lanes: V) -> V {
+        if self.spread { lanes.splat(lanes.lanes()[0]) } else { lanes }
+    }
+
     #[inline(always)]
     fn successors(&self) -> Successors<'a, T> {
         let (next, probability) =
@@ -132,7 +139,7 @@ impl<'a, T: Real, V: Vector<Scalar = T>> Cut<'a, V> {
                 (targets[lane], floor.lanes_mut()[lane]) = worse;
             }
         }
-        (if self.spread { floor.splat(floor.lanes()[0]) } else { floor }, targets)
+        (self.shared(floor), targets)
     }
 }
 
@@ -156,7 +163,7 @@ impl<T: Real> WithSimd for Backup<'_, T> {
             let cut = Cut::new(stage, block, index, zero);
             cut.fetch_later_slots();
             fetch_soon(stored_dual);
-            let (budget, guess) = (cut.budget(common_budget), zero.load(stored_dual));
+            let (budget, guess) = (cut.budget(common_budget), cut.shared(zero.load(stored_dual)));
             let (worst, dual) = if let Some(hulls) = &stage.hulls {
                 hulls.solve(&cut.successors(), budget, guess, &mut scratch)
             } else {
@@ -205,7 +212,7 @@ impl<T: Real> WithSimd for Flow<'_, T> {
                 hulls.spread_mass(&cut.successors(), rows, &mut scratch, arriving);
                 continue;
             }
-            let mass = if cut.spread { zero.splat(own_mass.lanes()[0]) } else { own_mass };
+            let mass = cut.shared(own_mass);
             let mut rows = cut.gather(&mut buffer[skip..]);
             match stage.layout.kernel {
                 Kernel::TvListed => {

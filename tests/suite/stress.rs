@@ -100,10 +100,10 @@ fn check(seed: u64, setups: &[Setup]) {
     }
 }
 
-/// χ² at a radius of billions, where the reference once fell short.
 #[test]
-fn seeds_that_once_failed() {
-    [5571, 6573].into_iter().for_each(|seed| check(seed, &Setup::all()));
+fn rare_kinds_of_problem() {
+    // χ² at a radius of billions; a very long row in a step-dependent model; states that nearly coincide.
+    [5571, 6573, 3884, 4261, 5216].into_iter().for_each(|seed| check(seed, &Setup::all()));
 }
 
 #[test]
