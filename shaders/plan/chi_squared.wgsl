@@ -46,10 +46,14 @@ fn solve_exactly(guess: f32) -> Solution {
         let room = budget * seen.sums.x - seen.sums.w;
         // Rounding must not put the next trial below the answer.
         let safe_variance = variance + ROUNDING * shift * shift;
-        let next = select(HUGE, centre + shift + sqrt(safe_variance / max(room, TINY)), room > TINY);
+        let rise = select(HUGE, shift + sqrt(safe_variance / max(room, TINY)), room > TINY);
+        // At a huge radius η is within rounding of the set's top, and only the offsets show on which side.
+        let drops_top = rise < seen.high - centre && seen.high > 0.0;
+        let below_top = bitcast<f32>(bitcast<u32>(seen.high) - 1u);
+        let next = select(max(centre + rise, seen.high), min(centre + rise, below_top), drops_top);
         worst = centre + shift - sqrt(variance * max(room, 0.0));
-        let same_set = seen.high <= next && next <= seen.low && shift * shift <= 16.0 * variance;
-        done = same_set || next <= 0.0 || (turn > 0u && cut - ROUNDING * cut <= next);
+        let none_joins = next <= seen.low && shift * shift <= 16.0 * variance;
+        done = next <= 0.0 || (!drops_top && (none_joins || (turn > 0u && cut - ROUNDING * cut <= next)));
         cut = select(next, min(next, cut), turn > 0u);
     }
     return unless_trivial(worst, cut);

@@ -48,16 +48,21 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
         let room = radius * mass - rows.sum(excluded);
         // Rounding must not put the next trial below the answer.
         let safe_variance = (rounding * shift).mul_add(shift, variance);
-        let next = V::select(rows.tiny().lt(room), mean + (safe_variance / room).sqrt(), huge);
+        let rise = V::select(rows.tiny().lt(room), shift + (safe_variance / room).sqrt(), huge);
+        // At a huge radius `η` is within rounding of the set's top, and only the offsets show on which side.
+        let top = rows.max(next_down);
+        let drops_top = rise.lt(top - centre) & zero.lt(top);
+        let below_top = top * zero.constant(1.0 - V::EPSILON / 2.0);
+        let next = V::select(drops_top, (centre + rise).min(below_top), (centre + rise).max(top));
         worst = V::select(done, worst, mean - (variance * room.max(zero)).sqrt());
 
-        let same_set = rows.max(next_down).le(next) & next.le(rows.min(next_up));
-        let mut settled = same_set & (shift * shift).le(variance * zero.constant(16.0));
+        let none_joins = next.le(rows.min(next_up));
+        let mut settled = none_joins & (shift * shift).le(variance * zero.constant(16.0));
         if from_above {
             settled = settled | (cut - rounding * cut).le(next);
         }
         cut = V::select(done, cut, if from_above { next.min(cut) } else { next });
-        (done, from_above) = (done | settled | next.le(zero), true);
+        (done, from_above) = (done | (settled & !drops_top) | next.le(zero), true);
     }
     (V::select(nominal, heights.nominal, worst.max(zero).mul_add(heights.range, heights.low)), cut)
 }
