@@ -48,7 +48,7 @@ fn solve_exactly(guess: f32) -> Solution {
         let safe_variance = variance + ROUNDING * shift * shift;
         let rise = select(HUGE, shift + sqrt(safe_variance / max(room, TINY)), room > TINY);
         // At a huge radius η is within rounding of the set's top, and only the offsets show on which side.
-        let drops_top = rise < seen.high - centre && seen.high > 0.0;
+        let drops_top = rise + ROUNDING * abs(shift) < seen.high - centre && seen.high > 0.0;
         let below_top = bitcast<f32>(bitcast<u32>(seen.high) - 1u);
         let next = select(max(centre + rise, seen.high), min(centre + rise, below_top), drops_top);
         worst = centre + shift - sqrt(variance * max(room, 0.0));

@@ -51,7 +51,7 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
         let rise = V::select(rows.tiny().lt(room), shift + (safe_variance / room).sqrt(), huge);
         // At a huge radius `η` is within rounding of the set's top, and only the offsets show on which side.
         let top = rows.max(next_down);
-        let drops_top = rise.lt(top - centre) & zero.lt(top);
+        let drops_top = rounding.mul_add(shift.abs(), rise).lt(top - centre) & zero.lt(top);
         let below_top = top * zero.constant(1.0 - V::EPSILON / 2.0);
         let next = V::select(drops_top, (centre + rise).min(below_top), (centre + rise).max(top));
         worst = V::select(done, worst, mean - (variance * room.max(zero)).sqrt());

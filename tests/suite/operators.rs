@@ -134,9 +134,9 @@ fn a_huge_radius_reaches_outcomes_too_rare_for_single_precision_to_add() {
     let mut random = rcmdp::Random::new(0, 0);
     for _ in 0..150 {
         let mut power = |low: f64, high: f64| 10f64.powf(low + (high - low) * random.uniform());
-        let (rare, values) = ([(); 3].map(|()| power(-12.0, -6.0)), [(); 4].map(|()| power(-1.0, 0.0)));
-        let (row, radius) =
-            ([rare[0], rare[1], rare[2], 1.0 - rare.iter().sum::<f64>()].map(Some), power(5.0, 13.0));
+        let weights = [-12.0, -12.0, -9.0, -1.0, -1.0, -1.0].map(|lowest| power(lowest, lowest / 2.0));
+        let row = weights.map(|weight| Some(weight / weights.iter().sum::<f64>()));
+        let (values, radius) = (weights.map(|_| power(-1.0, 0.0)), power(5.0, 13.0));
         for (ball, radius) in [(Ball::ChiSquared, radius), (Ball::Kl, radius.ln())] {
             let expected = worst(Setup::REFERENCE, &row, &values, ball, radius);
             for setup in Setup::all() {
