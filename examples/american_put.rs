@@ -10,10 +10,10 @@ use rcmdp::offline::OfflineProblem;
 use rcmdp::problems::AmericanPut;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let threshold: f64 = std::env::args().nth(1).map_or(Ok(10.0), |given| given.parse())?;
+    let threshold: f64 = std::env::args().nth(1).map_or(Ok(12.0), |given| given.parse())?;
     let log = Arc::new(AmericanPut::new(0.5)?.log(20_000, 0)?);
     println!("radius,up,reward,utility,threshold");
-    for radius in [0.0, 0.02, 0.05] {
+    for radius in [0.0, 0.02] {
         let problem = OfflineProblem::builder(log.clone(), AmericanPut::anchors(31)?)
             .radius(radius)
             .at_least("utility", threshold);

@@ -1,6 +1,6 @@
 //! Measures what each way of learning from a log loses on random linear problems, against the oracle on the true model.
 //!
-//!     cargo run --release --example offline_accuracy [FIRST_SEED]
+//!     cargo run --release --example offline_accuracy [STATES] [FIRST_SEED]
 
 use std::sync::Arc;
 
@@ -11,12 +11,12 @@ use rcmdp::{Result, Solver};
 
 const RADIUS: f64 = 0.1;
 const PROBLEMS: u64 = 16;
-const SIZES: [usize; 4] = [100, 1000, 10_000, 100_000];
+const SIZES: [usize; 3] = [100, 1000, 100_000];
 const WAYS: [&str; 4] = ["default, table", "default, function", "paper", "paper, whole log, no bonus"];
 
 /// By size and way: the loss as a share of the span, and whether the true constraint is violated.
-fn measure(seed: u64) -> Result<Vec<(f64, bool)>> {
-    let truth = RandomLinear::default().seed(seed).build()?;
+fn measure(states: usize, seed: u64) -> Result<Vec<(f64, bool)>> {
+    let truth = RandomLinear::new(states, 4, 6, 8).seed(seed).build()?;
     let (threshold, span) = (truth.threshold(RADIUS)?, truth.span(RADIUS)?);
     let [best, _] = truth.best(RADIUS, threshold)?;
     let mut outcomes = Vec::new();
@@ -42,8 +42,12 @@ fn measure(seed: u64) -> Result<Vec<(f64, bool)>> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let first: u64 = std::env::args().nth(1).map_or(Ok(0), |seed| seed.parse())?;
-    let runs = (first..first + PROBLEMS).into_par_iter().map(measure).collect::<Result<Vec<_>>>()?;
+    let states: usize = std::env::args().nth(1).map_or(Ok(30), |states| states.parse())?;
+    let first: u64 = std::env::args().nth(2).map_or(Ok(0), |seed| seed.parse())?;
+    let runs = (first..first + PROBLEMS)
+        .into_par_iter()
+        .map(|seed| measure(states, seed))
+        .collect::<Result<Vec<_>>>()?;
     println!("Mean loss as a share of the span, and runs of {PROBLEMS} that violate the true constraint\n");
     println!("| Episodes | {} |\n|---|{}", WAYS.join(" | "), "---|".repeat(WAYS.len()));
     for (size, episodes) in SIZES.iter().enumerate() {

@@ -15,6 +15,8 @@ struct Scanned {
     gain: f32,
     level: f32,
     tail: f32,
+    // Its part of the plain mean above the lowest value.
+    mean: f32,
 }
 
 @binding(auto) var<storage, read> mix_starts: array<u32>;
@@ -113,14 +115,16 @@ fn scan_segments(thread: Thread) {
     let base = signal * params.successors;
     let first = item / params.dimension * params.run;
     var own = 0.0;
-    var found = Scanned(0.0, -HUGE, 0.0, 0.0);
+    var found = Scanned(0.0, -HUGE, 0.0, 0.0, 0.0);
     for (var at = first; at < min(first + params.run, params.successors); at++) {
         own += mass_on(order[base + at].node, feature);
         var below = lowest_value(signal);
         if at + 1u < params.successors {
             below = order[base + at + 1u].value;
         }
-        let rise = (order[base + at].value - below) * (above + own - radii[feature]);
+        let gap = order[base + at].value - below;
+        let rise = gap * (above + own - radii[feature]);
+        found.mean += gap * (above + own);
         found.rise += rise;
         found.level = select(below, found.level, found.gain + rise > 0.0);
         found.gain = max(found.gain + rise, 0.0);
@@ -139,12 +143,18 @@ fn join_segments(thread: Thread) {
     }
     let signal = thread.group.z;
     let segments = (params.successors + params.run - 1u) / params.run;
-    var whole = Scanned(0.0, 0.0, order[signal * params.successors].value, 0.0);
+    var whole = Scanned(0.0, 0.0, order[signal * params.successors].value, 0.0, 0.0);
     for (var segment = 0u; segment < segments; segment++) {
         let part = scanned[(signal * segments + segment) * params.dimension + feature];
         whole.level = select(part.level, whole.level, whole.gain + part.rise > part.gain);
         whole.gain = max(whole.gain + part.rise, part.gain);
         whole.tail = part.tail;
+        whole.mean += part.mean;
+    }
+    let ceiling = (1.0 - radii[feature]) * whole.mean;
+    if params.centred == 1u && ceiling < whole.gain {
+        whole.gain = ceiling;
+        whole.level = HUGE;
     }
     let worst_case = whole.gain + lowest_value(signal) * select(whole.tail, 1.0, params.centred == 1u);
     table[weights_of(signal) + feature] += params.discount * worst_case;

@@ -22,7 +22,8 @@ pub(crate) enum Decision {
 pub(crate) struct Backup {
     /// For each feature, `θ + discount ν`.
     pub weights: Vec<f64>,
-    /// For each feature, the lowest `α` that attains `ν`. Not set at the last step.
+    /// For each feature, the lowest `α` that attains `ν`, or infinity where `ν` is at its ceiling. Not set at the
+    /// last step.
     pub levels: Vec<f64>,
     /// For each row, `φ · weights`, not clipped.
     pub q: Vec<f64>,
@@ -64,5 +65,8 @@ pub(crate) trait Sweeper: Send {
     /// With `V` the next step's values and `m` the lowest of them and of [`Gains::worst`], feature `i` has
     /// `ν = max over α ≥ m of Σ_t μ_i(t) min(V(t), α) - radius_i (α - m)`. Where the gains are centred, `m` is
     /// taken from `V` and `α` before the sum, and added after it.
+    ///
+    /// A centred `ν` is also at most `m + (1 - radius_i) Σ_t μ_i(t) (V(t) - m)`. Every true law obeys that, whereas the
+    /// maximum alone would skip the negative masses of an estimated one, and flatter it even at radius 0.
     fn sweep(&mut self, gains: &[Gains], decision: Decision, pass: &mut Pass) -> Result<()>;
 }

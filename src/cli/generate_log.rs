@@ -58,7 +58,7 @@ pub(super) struct Put {
     #[arg(long, value_name = "N", default_value_t = 31)]
     anchors: usize,
     /// The floor on utility in the command that is printed
-    #[arg(long, value_name = "B", default_value_t = 10.0)]
+    #[arg(long, value_name = "B", default_value_t = 12.0)]
     threshold: f64,
     #[command(flatten)]
     target: Target,

@@ -78,7 +78,8 @@ impl Linear {
             }
             (below, mass_above) = (below + mass * (alpha - centre), mass_above - mass);
         }
-        best
+        let ceiling = lowest + (1.0 - self.0.radii[feature]) * below;
+        if gains.centred && ceiling < best.0 { (ceiling, f64::INFINITY) } else { best }
     }
 
     fn choose(

@@ -39,29 +39,35 @@ pub(super) fn add_worst_cases(
     stops.push((terms.len(), lowest));
 
     let dimension = dynamics.dimension();
-    let (mut tail, mut gain) = (vec![0.0; dimension], vec![0.0; dimension]);
+    let [mut tail, mut gain, mut mean] = [(); 3].map(|()| vec![0.0; dimension]);
     levels.fill(stops[0].1);
     arch.dispatch(
         #[inline(always)]
-        || scan(&stops, &terms, &law.basis, &dynamics.radii, &mut tail, &mut gain, levels),
+        || scan(&stops, &terms, (&law.basis, &dynamics.radii), &mut tail, &mut gain, &mut mean, levels),
     );
-    for ((weight, gain), mass) in weights.iter_mut().zip(gain).zip(tail) {
-        *weight += dynamics.discount * (gain + lowest * if gains.centred { 1.0 } else { mass });
+    for i in 0..dimension {
+        let ceiling = (1.0 - dynamics.radii[i]) * mean[i];
+        if gains.centred && ceiling < gain[i] {
+            (gain[i], levels[i]) = (ceiling, f64::INFINITY);
+        }
+        weights[i] += dynamics.discount * (gain[i] + lowest * if gains.centred { 1.0 } else { tail[i] });
     }
 }
 
+/// Leaves each feature's whole mass in `tail`, and its plain mean above the lowest value in `mean`.
 #[inline(always)]
 fn scan(
     stops: &[(usize, f64)],
     terms: &[(u32, f64)],
-    basis: &[f64],
-    radii: &[f64],
+    (basis, radii): (&[f64], &[f64]),
     tail: &mut [f64],
     gain: &mut [f64],
+    mean: &mut [f64],
     levels: &mut [f64],
 ) {
     let dimension = radii.len();
-    let (tail, gain, levels) = (&mut tail[..dimension], &mut gain[..dimension], &mut levels[..dimension]);
+    let (tail, gain) = (&mut tail[..dimension], &mut gain[..dimension]);
+    let (mean, levels) = (&mut mean[..dimension], &mut levels[..dimension]);
     for pair in stops.windows(2) {
         let ((first, value), (end, below)) = (pair[0], pair[1]);
         for &(row, weight) in &terms[first..end] {
@@ -73,6 +79,7 @@ fn scan(
         if below < value {
             for i in 0..dimension {
                 let raised = gain[i] + (value - below) * (tail[i] - radii[i]);
+                mean[i] += (value - below) * tail[i];
                 gain[i] = if raised > 0.0 { raised } else { 0.0 };
                 levels[i] = std::hint::select_unpredictable(raised > 0.0, levels[i], below);
             }

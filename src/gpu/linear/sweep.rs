@@ -69,7 +69,7 @@ impl Linear {
             later: scratch(values)?,
             orders: [scratch(2 * values)?, scratch(2 * values)?],
             masses: scratch(segments * dynamics.dimension())?,
-            scanned: scratch(4 * segments * dynamics.dimension())?,
+            scanned: scratch(5 * segments * dynamics.dimension())?,
             dynamics,
         })
     }

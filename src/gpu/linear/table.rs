@@ -8,6 +8,8 @@ use crate::model::nearest_zero;
 
 /// Stored magnitudes stay below this.
 const LARGEST: f64 = 1e15;
+/// The shader writes `HUGE`, which is above this, for an infinite level.
+const NO_LEVEL: f64 = 1e29;
 const LIMIT_WORDS: usize = 4;
 
 pub(super) fn words(dynamics: &Dynamics, step: usize, signals: usize) -> usize {
@@ -53,10 +55,9 @@ impl<'a> Frame<'a> {
         *table = &table[LIMIT_WORDS..];
         for (numbers, step) in [(weights, step), (levels, step + 1), (q, step), (values, step)] {
             let (stored, centre) = (table.split_off(..numbers.len()).unwrap_or_default(), self.centre(step));
-            numbers
-                .iter_mut()
-                .zip(stored)
-                .for_each(|(number, &stored)| *number = centre + self.unit * f64::from(stored));
+            for (number, stored) in numbers.iter_mut().zip(stored.iter().copied().map(f64::from)) {
+                *number = if stored < NO_LEVEL { centre + self.unit * stored } else { f64::INFINITY };
+            }
         }
     }
 }

@@ -9,11 +9,11 @@ use rayon::prelude::*;
 
 use crate::model::linear::{Cells, Dynamics, Law, Nodes, Sparse, take_readings};
 
-/// There are at most two to this power cells in a step.
-const CELL_DEPTH: u32 = 5;
-/// The oracle searches on about this many nodes over all steps, or else on each step's fewest.
+/// A step has as many cells, within this range, as keep the whole policy under [`POLICY_WEIGHTS`] numbers.
+const CELLS: (usize, usize) = (16, 256);
+const POLICY_WEIGHTS: usize = 1 << 17;
+/// The oracle searches on about this many nodes over all steps, or else on four for each cell.
 const SEARCH_NODES: usize = 1 << 13;
-const FEWEST_GROUPS: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Partition {
@@ -32,27 +32,39 @@ pub(super) struct Sketch {
 
 /// `gauges` holds, by step and signal, weights whose Q values are in spans. A small model needs no sketch.
 pub(super) fn partition(dynamics: &Dynamics, gauges: Vec<Vec<Vec<f64>>>) -> (Vec<Partition>, Option<Sketch>) {
-    let groups = (SEARCH_NODES / dynamics.horizon()).max(FEWEST_GROUPS).next_power_of_two();
+    let cells = (POLICY_WEIGHTS / (dynamics.horizon() * dynamics.dimension())).clamp(CELLS.0, CELLS.1);
+    let groups = (SEARCH_NODES / dynamics.horizon()).max(4 * cells);
     let is_large =
         dynamics.nodes.iter().map(|nodes| nodes.len()).sum::<usize>() > 2 * groups * dynamics.horizon();
-    let depth = if is_large { groups.ilog2() } else { CELL_DEPTH };
+    let depths = [cells.ilog2(), if is_large { groups } else { cells }.ilog2()];
     let steps =
-        (&dynamics.nodes, gauges).into_par_iter().map(|(nodes, gauges)| split_step(nodes, gauges, depth));
+        (&dynamics.nodes, gauges).into_par_iter().map(|(nodes, gauges)| split_step(nodes, gauges, depths));
     let (partitions, groups): (Vec<_>, Vec<_>) = steps.unzip();
     let sketch = is_large.then(|| sketch(dynamics, &partitions, &groups));
     (partitions, sketch)
 }
 
 /// Each group's most typical node comes first in it.
-fn split_step(nodes: &Nodes, gauges: Vec<Vec<f64>>, depth: u32) -> (Partition, Vec<Vec<u32>>) {
-    let mut readings = Vec::with_capacity(2 * gauges.len() * nodes.len());
+fn split_step(
+    nodes: &Nodes,
+    gauges: Vec<Vec<f64>>,
+    [cell_depth, depth]: [u32; 2],
+) -> (Partition, Vec<Vec<u32>>) {
+    let mut readings = Vec::with_capacity(gauges.len() * nodes.len());
     (0..nodes.len())
         .for_each(|node| take_readings(&gauges, &nodes.features, nodes.rows(node), &mut readings));
     let (live, ends): (Vec<u32>, Vec<u32>) =
         (0..nodes.len() as u32).partition(|&node| !nodes.rows(node as usize).is_empty());
-    let width = 2 * gauges.len();
-    let mut splitter =
-        Splitter { readings, width, depth, cell: vec![0; nodes.len()], count: 0, groups: Vec::new() };
+    let width = gauges.len();
+    let mut splitter = Splitter {
+        readings,
+        width,
+        cell_depth,
+        depth,
+        cell: vec![0; nodes.len()],
+        count: 0,
+        groups: Vec::new(),
+    };
     let cells = splitter.split(live, 0);
     let Splitter { cell, count, mut groups, .. } = splitter;
     groups.extend((!ends.is_empty()).then_some(ends));
@@ -63,6 +75,7 @@ struct Splitter {
     /// By node.
     readings: Vec<f64>,
     width: usize,
+    cell_depth: u32,
     depth: u32,
     cell: Vec<u32>,
     count: usize,
@@ -90,7 +103,7 @@ impl Splitter {
         (moments.iter().zip(origin).map(|((sum, _), origin)| origin + sum / count).collect(), widest)
     }
 
-    /// Cuts at the mean of the reading that varies most. Below [`CELL_DEPTH`] the result means nothing.
+    /// Cuts at the mean of the reading that varies most. Below the depth of the cells, the result means nothing.
     fn split(&mut self, mut members: Vec<u32>, depth: u32) -> Cells {
         if members.is_empty() {
             self.count = 1;
@@ -100,7 +113,7 @@ impl Splitter {
         let is_low = |node: &u32| self.own(*node)[reading] <= means[reading];
         let divisible = depth < self.depth && members.iter().any(is_low) && !members.iter().all(is_low);
         let halves = divisible.then(|| members.iter().partition::<Vec<u32>, _>(|node| is_low(node)));
-        let is_cell = depth == CELL_DEPTH || depth < CELL_DEPTH && !divisible;
+        let is_cell = depth == self.cell_depth || depth < self.cell_depth && !divisible;
         let cell = Cells::Cell(self.count);
         if is_cell {
             members.iter().for_each(|&node| self.cell[node as usize] = self.count as u32);
@@ -148,7 +161,14 @@ fn sketch(dynamics: &Dynamics, partitions: &[Partition], groups: &[Vec<Vec<u32>>
         });
     let (nodes, laws, radii) = (nodes.collect(), laws.collect(), dynamics.radii.clone());
     Sketch {
-        dynamics: Dynamics { nodes, laws, start, radii, discount: dynamics.discount },
+        dynamics: Dynamics {
+            nodes,
+            laws,
+            draws: dynamics.draws.clone(),
+            start,
+            radii,
+            discount: dynamics.discount,
+        },
         partitions: partitions.collect(),
     }
 }

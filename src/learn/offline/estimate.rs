@@ -53,6 +53,7 @@ impl Estimate {
                     .iter_mut()
                     .map(|fit| std::mem::take(&mut fit.law))
                     .collect(),
+                draws: design.steps.iter().map(|samples| samples.next.len() as f64).collect(),
                 start: design.start.clone(),
                 radii: problem.radii(),
                 discount: problem.settings.discount,

@@ -36,6 +36,7 @@ impl Known<'_> {
         let dynamics = Dynamics {
             nodes: vec![Arc::new(self.table.nodes.clone()); horizon],
             laws: self.laws[..horizon - 1].iter().map(by_state).collect(),
+            draws: vec![f64::INFINITY; horizon],
             start: vec![1.0 / states as f64; states],
             radii: self.radii.clone(),
             discount: 1.0,

@@ -4,10 +4,12 @@
 //! If the states of a *cell* share those weights, the logits stay linear in the features within it. So the same search
 //! gives a table, where every node is a cell, and a function that acts in any state.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 
 use super::cells::Partition;
-use super::flow;
+use super::flow::{self, Visits};
 use super::operator::{Operator, Plan};
 use crate::Result;
 use crate::backend::linear::{Backup, Decision};
@@ -25,16 +27,6 @@ struct Logits {
     by_cell: Vec<Vec<f64>>,
 }
 
-/// One signal's occupancy at one step.
-#[derive(Clone, Default)]
-struct Visits {
-    /// Signed, as the estimated laws are.
-    by_node: Vec<f64>,
-    /// Not negative.
-    by_cell: Vec<f64>,
-    average: Vec<f64>,
-}
-
 pub(super) struct Climber<'a> {
     pub operator: &'a mut Operator,
     /// For each step; empty for a table.
@@ -47,13 +39,10 @@ pub(super) struct Climber<'a> {
 
 impl<'a> Climber<'a> {
     pub fn new(operator: &'a mut Operator, partitions: &'a [Partition]) -> Self {
-        let blank = |(step, nodes): (usize, &std::sync::Arc<Nodes>)| {
-            let cells = vec![0.0; partitions.get(step).map_or(nodes.len(), |partition| partition.count)];
-            Visits { by_node: vec![0.0; nodes.len()], by_cell: cells.clone(), average: cells }
-        };
+        let blank = |(step, nodes): (usize, &Arc<Nodes>)| Visits::new(nodes, partitions.get(step));
         let visits =
-            operator.gains.iter().map(|_| operator.dynamics.nodes.iter().enumerate().map(blank).collect());
-        let (visits, held) = (visits.collect(), vec![Logits::default(); operator.dynamics.horizon()]);
+            vec![operator.dynamics.nodes.iter().enumerate().map(blank).collect(); operator.gains.len()];
+        let held = vec![Logits::default(); operator.dynamics.horizon()];
         Self { operator, partitions, held, kept: Vec::new(), visits }
     }
 
@@ -208,25 +197,12 @@ impl Search for Climber<'_> {
         let grain = self.grain().div_ceil(self.held.len());
         let Operator { dynamics, gains, pass, monitor, .. } = &*self.operator;
         self.visits.par_iter_mut().with_min_len(grain).enumerate().for_each(|(signal, visits)| {
-            visits[0].by_node.clone_from(&dynamics.start);
-            for (step, law) in dynamics.laws.iter().enumerate() {
-                let sent = flow::through_features(dynamics, step, &visits[step].by_node, &pass.policy[step]);
-                let dual = (&pass.backups[step][signal], &pass.backups[step + 1][signal].values[..]);
-                flow::arrive(dynamics, law, dual, gains[signal].worst, &sent, &mut visits[step + 1].by_node);
-            }
-            for (step, Visits { by_node, by_cell, average }) in visits.iter_mut().enumerate() {
-                by_cell.fill(0.0);
-                for (node, mass) in by_node
-                    .iter()
-                    .enumerate()
-                    .filter(|(node, _)| !dynamics.nodes[step].rows(*node).is_empty())
-                {
-                    by_cell[self.partitions.get(step).map_or(node, |own| own.cell[node] as usize)] += mass;
-                }
-                for (mass, average) in by_cell.iter_mut().zip(average) {
-                    *mass = mass.max(0.0);
-                    *average = inertia * *average + (1.0 - inertia) * *mass;
-                }
+            flow::forward(dynamics, pass, (signal, &gains[signal]), self.partitions, visits);
+            for Visits { by_cell, average, .. } in visits {
+                average
+                    .iter_mut()
+                    .zip(by_cell)
+                    .for_each(|(average, mass)| *average += (1.0 - inertia) * (*mass - *average));
             }
         });
         monitor.advance(gains.len() * dynamics.horizon())
@@ -260,5 +236,53 @@ impl Search for Climber<'_> {
         self.held.clone_from(&self.kept);
         self.tabulate();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Work;
+    use crate::offline::design::Design;
+    use crate::offline::estimate::Estimate;
+    use crate::offline::{Features, OfflineProblem};
+    use crate::problems::{AmericanPut, RandomLinear};
+
+    #[test]
+    fn a_small_step_changes_the_values_as_predicted() {
+        let truth = RandomLinear::default().build().unwrap();
+        let put =
+            (AmericanPut::new(0.5).unwrap().log(4000, 0).unwrap(), AmericanPut::anchors(3).unwrap().into());
+        let inputs: [(_, Features); 2] = [(truth.log(300, 0).unwrap(), truth.features().clone().into()), put];
+        for ((log, features), radius) in inputs.iter().flat_map(|inputs| [(inputs, 0.0), (inputs, 0.15)]) {
+            let problem = OfflineProblem::builder(log.clone(), features.clone())
+                .radius(radius)
+                .discount(0.9)
+                .horizon(4);
+            let problem = problem.at_most("utility", 0.0).build().unwrap();
+            let check = |site: &crate::engine::Site| {
+                let (_, mut planner) = Estimate::fit(&problem, Design::new(&problem, &site.monitor)?, site)?;
+                // The prediction leaves out the clip, so put that out of reach.
+                let steps = planner.fast.gains.iter_mut().flat_map(|gains| &mut gains.steps);
+                steps.for_each(|step| (step.low, step.high) = (-1e9, 1e9));
+                let mut climber = Climber::new(&mut planner.fast, &[]);
+                let step = Step { pull: vec![1e-5, 2e-5], share: vec![0.5, 0.5], floor: 0.0 };
+                climber.restart()?;
+                let before = climber.backward()?;
+                climber.forward(0.0)?;
+                let predicted = climber.predict(&step)?;
+                climber.advance(&step)?;
+                for ((after, before), predicted) in climber.backward()?.into_iter().zip(before).zip(predicted)
+                {
+                    let change = after - before;
+                    assert!(
+                        (change / predicted - 1.0).abs() < 1e-2,
+                        "{change} for {predicted} at radius {radius}"
+                    );
+                }
+                Ok(())
+            };
+            crate::Solver::new().settings.run(Work { per_step: 0.0, total: 0.0 }, check).unwrap();
+        }
     }
 }

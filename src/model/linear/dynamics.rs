@@ -76,6 +76,8 @@ pub(crate) struct Dynamics {
     pub nodes: Vec<Arc<Nodes>>,
     /// For each step but the last.
     pub laws: Vec<Law>,
+    /// For each law, the number of samples behind it; infinite if it is known.
+    pub draws: Vec<f64>,
     /// For each node of step 0.
     pub start: Vec<f64>,
     /// The TV radius of each feature's law, at most 1.

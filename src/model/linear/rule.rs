@@ -52,18 +52,16 @@ impl Cells {
     }
 }
 
-/// Appends, for each gauge, the highest and the mean of `φ · gauge` over a state's rows.
+/// Appends, for each gauge, the highest `φ · gauge` among a state's rows.
 pub(crate) fn take_readings(
     gauges: &[Vec<f64>],
     features: &Sparse,
     rows: Range<usize>,
     readings: &mut Vec<f64>,
 ) {
-    for gauge in gauges {
-        let values = rows.clone().map(|row| features.dot(row, gauge));
-        let (highest, sum) = values.fold((f64::MIN, 0.0), |(highest, sum), q| (highest.max(q), sum + q));
-        readings.extend(if rows.is_empty() { [0.0; 2] } else { [highest, sum / rows.len() as f64] });
-    }
+    readings.extend(
+        gauges.iter().map(|gauge| rows.clone().map(|row| features.dot(row, gauge)).fold(f64::MIN, f64::max)),
+    );
 }
 
 /// Line 15 of CROP-VI.
@@ -124,7 +122,7 @@ impl FeatureRule {
             Self::Greedy { weights } => vec![weights],
             Self::Rectified { reward, utility, .. } => vec![reward, utility],
             Self::Softmax { gauges, cells, weights } => {
-                let whole = cells.is_within(2 * gauges.len(), weights.len());
+                let whole = cells.is_within(gauges.len(), weights.len());
                 require!(whole, "its cells name a reading or a row of weights that is not there");
                 gauges.iter().chain(weights).collect()
             }
