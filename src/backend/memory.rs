@@ -120,6 +120,7 @@ pub(crate) struct Row {
     pub payoffs: Vec<Pair>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Game {
     pub row: usize,
     pub weight: f64,
@@ -137,12 +138,20 @@ pub(crate) struct Batch<'a> {
     pub should_stop: &'a (dyn Fn() -> bool + Sync),
 }
 
+impl Batch<'_> {
+    /// The ball of a game.
+    pub fn nominal(&self, game: usize) -> &Nominal {
+        &self.rows[self.games[game].row].nominal
+    }
+}
+
 /// The best strategies that were found. They are only suggestions: nothing that is proved rests on their accuracy.
 pub(crate) struct Play {
     /// For each outcome, how far the policy's level lies below the highest in its set.
     pub slacks: Vec<f32>,
     /// For each signal.
     pub laws: [Vec<f64>; 2],
+    /// How much work it took, in rounds of the CPU's method.
     pub rounds: usize,
 }
 

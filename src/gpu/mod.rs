@@ -4,6 +4,7 @@ mod adapter;
 mod bandwidth;
 mod device;
 pub(crate) mod linear;
+mod memory;
 mod plan;
 #[cfg(test)]
 pub(crate) mod sabotage;
@@ -13,6 +14,7 @@ mod stream;
 
 pub use adapter::{Adapter, adapters};
 pub(crate) use device::{Buffer, Device};
+pub(crate) use memory::MemoryGpu;
 pub(crate) use plan::{Gpu, Options};
 
 /// A device for unit tests. With no adapter it says so, or fails where `RCMDP_REQUIRE_GPU` is set.

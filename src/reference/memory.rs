@@ -57,7 +57,7 @@ impl MemoryReference {
         let mut best = Play { slacks: vec![0.0; count], laws: laws.clone(), rounds: 0 };
         let (mut lower, mut upper) = (f64::NEG_INFINITY, f64::INFINITY);
         loop {
-            let step = 3.0 / (3.0 + best.rounds as f64);
+            let step = 2.0 / (2.0 + best.rounds as f64);
             best.rounds += 1;
             let masses = [0, 1].map(|signal| arrivals(&laws[signal], count));
             let pick = |outcome: usize, signal: usize| {

@@ -1,8 +1,8 @@
 //! Policies that carry one number from step to step.
 
-mod check;
 mod episode;
 mod fit;
+mod saved;
 
 pub use episode::Episode;
 pub(crate) use fit::Fitted;
