@@ -1,7 +1,7 @@
 """Draws the manual's plots of speed and of sample budgets.
 
-    rcmdp bench --json > bench.json && python benches/plots.py sizes bench.json docs/sizes.svg
-    cargo run --release --example sample_budget > budget.csv && python benches/plots.py budget budget.csv docs/budget.svg
+rcmdp bench --json > bench.json && python benches/plots.py sizes bench.json docs/sizes.svg
+cargo run --release --example sample_budget > budget.csv && python benches/plots.py budget budget.csv docs/budget.svg
 """
 
 import json

@@ -32,6 +32,7 @@ mod cpu;
 mod engine;
 mod error;
 mod gpu;
+mod inspect;
 pub mod io;
 mod layout;
 mod learn;
@@ -39,13 +40,17 @@ mod model;
 mod plan;
 pub mod problems;
 mod progress;
+#[cfg(feature = "python")]
+mod python;
 mod reference;
 mod solution;
 mod solver;
+mod sweep;
 
 pub use engine::{BackendKind, Dual};
 pub use error::{Error, Result};
 pub use gpu::{Adapter, adapters};
+pub use inspect::{Adversary, AnyPolicy, Episodes, Exposure, Rollouts, Spread};
 pub use learn::offline;
 pub use learn::{
     Draw, Learner, Magnitude, Query, Random, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
@@ -58,3 +63,4 @@ pub use model::{
 pub use progress::Progress;
 pub use solution::{Certificate, ConstraintValue, Evaluation, FrontierPoint, Seconds, Solution, Status};
 pub use solver::Solver;
+pub use sweep::{Axis, Baseline, Point, Sweep, SweepResult};

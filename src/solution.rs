@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::BackendKind;
 use crate::model::{Policy, Sense};
 
 /// Whether the returned policy meets the constraints, and if not, why.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Status {
@@ -29,7 +29,7 @@ impl fmt::Display for Status {
 }
 
 /// How a policy does on one constraint, in the signal's own units and sign.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ConstraintValue {
     /// The signal.
@@ -123,3 +123,34 @@ pub struct Solution<P = Policy> {
 
 /// The worst-case values of a policy that the caller already has.
 pub type Evaluation = Solution<()>;
+
+impl<P> Solution<P> {
+    pub(crate) fn without_policy(self) -> Evaluation {
+        let Self {
+            status,
+            reward,
+            upper_bound,
+            certificate,
+            constraints,
+            backend,
+            adapter,
+            verified,
+            seconds,
+            warnings,
+            ..
+        } = self;
+        Solution {
+            status,
+            reward,
+            upper_bound,
+            certificate,
+            constraints,
+            backend,
+            adapter,
+            verified,
+            seconds,
+            warnings,
+            policy: (),
+        }
+    }
+}

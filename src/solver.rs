@@ -16,7 +16,7 @@ use crate::{Evaluation, Progress, Result, Solution, plan};
 pub struct Solver {
     pub(crate) settings: Settings,
     pub(crate) penalty: Option<f64>,
-    request: Request,
+    pub(crate) request: Request,
 }
 
 impl Solver {

@@ -30,6 +30,15 @@ pub(crate) struct Step {
     pub floor: f64,
 }
 
+/// One outcome of a row under its worst law.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Diversion {
+    pub node: usize,
+    /// The listed entry that it is, unless the adversary chose the node.
+    pub entry: Option<usize>,
+    pub probability: f64,
+}
+
 /// The passes of the policy oracle, over a randomised policy that the back end holds.
 ///
 /// [`Self::restart`] comes first. An iteration is then `backward`, `forward`, any number of `predict`, `advance`.

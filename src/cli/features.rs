@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::require;
+use crate::model::linear::Spacing;
 use crate::offline::{Anchors, FeatureTable, Features, Log};
 use crate::{Result, io};
 
@@ -20,30 +20,11 @@ pub(super) struct FeatureArgs {
     #[arg(long, value_name = "FILE")]
     groups: Option<PathBuf>,
     /// Interpolate between evenly spaced anchors: N or LOW:HIGH:N, once or for each coordinate
-    #[arg(long, value_name = "AXIS,...", value_delimiter = ',', value_parser = axis, allow_hyphen_values = true)]
-    anchors: Vec<Axis>,
+    #[arg(long, value_name = "AXIS,...", value_delimiter = ',', value_parser = Spacing::parse, allow_hyphen_values = true)]
+    anchors: Vec<Spacing>,
     /// Group states in equal bins: N or LOW:HIGH:N, once or for each coordinate
-    #[arg(long, value_name = "AXIS,...", value_delimiter = ',', value_parser = axis, allow_hyphen_values = true)]
-    bins: Vec<Axis>,
-}
-
-#[derive(Clone, Copy)]
-struct Axis {
-    /// The default is the log's own range.
-    range: Option<(f64, f64)>,
-    count: usize,
-}
-
-fn axis(text: &str) -> Result<Axis, String> {
-    let parts: Vec<&str> = text.split(':').map(str::trim).collect();
-    let read = || match parts[..] {
-        [count] => Some(Axis { range: None, count: count.parse().ok()? }),
-        [low, high, count] => {
-            Some(Axis { range: Some((low.parse().ok()?, high.parse().ok()?)), count: count.parse().ok()? })
-        }
-        _ => None,
-    };
-    read().ok_or_else(|| "expected a count, or LOW:HIGH:COUNT".to_owned())
+    #[arg(long, value_name = "AXIS,...", value_delimiter = ',', value_parser = Spacing::parse, allow_hyphen_values = true)]
+    bins: Vec<Spacing>,
 }
 
 impl FeatureArgs {
@@ -69,29 +50,8 @@ impl FeatureArgs {
                 table.map_err(|error| error.at(path.display()))?.into()
             }
             _ if self.one_hot => FeatureTable::one_hot(&log)?.into(),
-            _ => self.grid(axes, &log)?.into(),
+            _ => Anchors::covering(&log, axes, !self.bins.is_empty())?.into(),
         };
         Ok((log, features))
-    }
-
-    fn grid(&self, axes: &[Axis], log: &Log) -> Result<Anchors> {
-        let (bounds, given) = (log.bounds()?, axes.len());
-        require!(
-            given == 1 || given == bounds.len(),
-            "{given} axes for states with {} coordinates; give one, or one each",
-            bounds.len()
-        );
-        let positions = bounds.into_iter().zip(axes.iter().cycle()).map(|(logged, axis)| {
-            let (low, high) = axis.range.unwrap_or(logged);
-            // A bin's anchor is its middle.
-            let inset = if self.bins.is_empty() {
-                0.0
-            } else {
-                (high - low) / (2 * axis.count.clamp(1, 1 << 30)) as f64
-            };
-            Anchors::evenly(low + inset, high - inset, axis.count)
-        });
-        let grid = if self.bins.is_empty() { Anchors::interpolating } else { Anchors::nearest };
-        grid(positions.collect::<Result<_>>()?, log.actions().iter())
     }
 }

@@ -1,6 +1,7 @@
 //! The command line. It is public only so that the binary can call it; the stable interface is its flags.
 
 mod act;
+mod adversary;
 mod bench;
 mod check;
 mod common;
@@ -15,8 +16,11 @@ mod output;
 mod problem;
 mod progress;
 mod samples;
+mod search;
+mod simulate;
 mod solve;
 mod summary;
+mod sweep;
 
 use std::ffi::OsString;
 
@@ -45,6 +49,12 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Describe a model file, or list all its faults
     Check(problem::ModelArgs),
+    /// Solve at several radii, thresholds or sets, and chart the results
+    Sweep(sweep::Args),
+    /// Show the worst-case model for a saved policy, and the states that it exploits
+    Adversary(adversary::Args),
+    /// Play a saved policy under the nominal, the worst-case or another model
+    Simulate(simulate::Args),
     /// Learn a policy from draws of a model, and judge it on that model
     Learn(learn::Args),
     /// Learn a policy from logged episodes, with linear features
@@ -91,6 +101,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Solve(args) => solve::run(&args, &common),
         Command::Evaluate(args) => evaluate::run(&args, &common),
         Command::Check(args) => check::run(&args, &common),
+        Command::Sweep(args) => sweep::run(&args, &common),
+        Command::Adversary(args) => adversary::run(&args, &common),
+        Command::Simulate(args) => simulate::run(&args, &common),
         Command::Learn(args) => learn::run(&args, &common),
         Command::Offline(args) => offline::run(&args, &common),
         Command::Act(args) => act::run(&args, &common),

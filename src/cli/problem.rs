@@ -56,7 +56,7 @@ pub(super) struct ModelArgs {
 #[command(next_help_heading = "Problem", allow_negative_numbers = true)]
 pub(super) struct ProblemArgs {
     #[command(flatten)]
-    source: ModelArgs,
+    pub source: ModelArgs,
     /// The number of steps
     #[arg(long, value_name = "H", value_parser = count::<usize>)]
     horizon: usize,

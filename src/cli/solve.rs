@@ -5,28 +5,15 @@ use std::time::{Duration, Instant};
 
 use super::common::Common;
 use super::problem::ProblemArgs;
+use super::search::SearchArgs;
 use super::summary::{Summary, exit_code};
 use super::{Failure, Outcome, output};
 use crate::{Problem, Result, Solution, Solver, io};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("certified").multiple(true))]
 pub(super) struct Args {
-    /// Soften the constraints: maximise the reward less L times each shortfall
-    #[arg(long, value_name = "L")]
-    penalty: Option<f64>,
-    /// Find a policy with a finite memory, and a tight bound on every policy; for one constraint
-    #[arg(long, group = "certified", conflicts_with = "penalty")]
-    memory: bool,
-    /// Find that tight bound beside a Markov policy
-    #[arg(long, group = "certified")]
-    certify: bool,
-    /// Refine until the bound is within this much reward of a policy with memory [default: 0.1% of the span]
-    #[arg(long, value_name = "G", requires = "certified", value_parser = from_zero)]
-    gap: Option<f64>,
-    /// Stop refining the bound after this long
-    #[arg(long, value_name = "SECONDS", requires = "certified", value_parser = from_zero)]
-    time_limit: Option<f64>,
+    #[command(flatten)]
+    search: SearchArgs,
     /// Save both bounds on the best reward at every threshold as CSV; implies --certify
     #[arg(long, value_name = "FILE", group = "certified")]
     frontier_out: Option<PathBuf>,
@@ -35,10 +22,6 @@ pub(super) struct Args {
     policy_out: Option<PathBuf>,
     #[command(flatten)]
     problem: ProblemArgs,
-}
-
-fn from_zero(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|number| *number >= 0.0).ok_or("expected a number from 0 up")
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
@@ -53,7 +36,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let started = Instant::now();
     let problem = args.problem.load()?;
     let (load, mut summary) = (started.elapsed(), Summary::default());
-    let status = if args.memory {
+    let status = if args.search.memory {
         let solution =
             common.with_solver(|solver| args.configure(solver, load).solve_with_memory(&problem))?;
         let size = solution.policy.memory_size();
@@ -74,19 +57,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
 
 impl Args {
     fn configure(&self, solver: Solver, load: Duration) -> Solver {
-        let mut solver = solver
-            .penalty(self.penalty.unwrap_or(f64::INFINITY))
-            .certify(self.certify)
-            .frontier(self.frontier_out.is_some());
-        if let Some(gap) = self.gap {
-            solver = solver.gap(gap);
-        }
-        if let Some(seconds) = self.time_limit {
-            solver = solver.time_limit(
-                Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).saturating_sub(load),
-            );
-        }
-        solver
+        self.search.configure(solver, load).frontier(self.frontier_out.is_some())
     }
 
     /// Saves what was asked for, fills in the summary, and returns the exit code.

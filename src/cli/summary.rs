@@ -7,18 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::common::Common;
 use super::output;
-use crate::model::{Model, Problem, Sense, Start};
+pub(super) use crate::io::brief;
+use crate::model::{Model, Problem, Sense};
 use crate::{Certificate, ConstraintValue, Result, Seconds, Solution, Status};
-
-/// Six significant digits, with no trailing zeros.
-pub(super) fn brief(number: f64) -> String {
-    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
-    if rounded == 0.0 || (1e-4..1e12).contains(&rounded.abs()) {
-        rounded.to_string()
-    } else {
-        format!("{rounded:e}")
-    }
-}
 
 pub(super) fn exit_code(status: Status) -> u8 {
     if matches!(status, Status::Solved | Status::Relaxed) { 0 } else { 3 }
@@ -111,11 +102,7 @@ impl Summary {
 
     pub fn problem(&mut self, problem: &Problem) -> &mut Self {
         self.model(problem.model());
-        let start = match problem.start() {
-            Start::Uniform => "uniform over the non-terminal states".to_owned(),
-            Start::State(state) => format!("state {state}"),
-            Start::Distribution(states) => format!("a distribution over {} states", states.len()),
-        };
+        let start = problem.start().to_string();
         let discount = if problem.discount() < 1.0 {
             format!(", discount {}", problem.discount())
         } else {

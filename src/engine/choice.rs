@@ -18,7 +18,7 @@ const GPU_STEP_WORK: f64 = 2e5;
 const GPU_TOTAL_WORK: f64 = 5e9;
 
 /// Where to compute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum BackendKind {
@@ -126,13 +126,7 @@ impl Settings {
     /// Runs a job inside a thread pool, where handing out small pieces of work is cheap.
     pub fn on_threads<T: Send>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let Some(threads) = self.threads else { return rayon::scope(|_| job()) };
-        require!(
-            (1..=MAX_THREADS).contains(&threads),
-            "threads is {threads}, but must be from 1 to {MAX_THREADS}"
-        );
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
-        pool.map_err(|cause| Error::Limit(format!("could not start {threads} threads: {cause}")))?
-            .install(job)
+        thread_pool(Some(threads))?.install(job)
     }
 
     fn place(&self, work: Work) -> Result<Place> {
@@ -145,6 +139,18 @@ impl Settings {
             (BackendKind::Reference, _) => Ok(Place::Reference),
         }
     }
+}
+
+/// A new pool, by default with a thread for each core.
+pub(crate) fn thread_pool(threads: Option<usize>) -> Result<rayon::ThreadPool> {
+    if let Some(threads) = threads {
+        require!(
+            (1..=MAX_THREADS).contains(&threads),
+            "threads is {threads}, but must be from 1 to {MAX_THREADS}"
+        );
+    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build();
+    pool.map_err(|cause| Error::Limit(format!("could not start the threads: {cause}")))
 }
 
 impl Site<'_> {

@@ -8,9 +8,14 @@ mod memory;
 #[cfg(test)]
 mod parity;
 
+#[cfg(feature = "python")]
+pub(crate) use choice::thread_pool;
 pub use choice::{BackendKind, Dual};
 pub(crate) use choice::{Place, Settings, Site, Work};
 pub(crate) use linear::LinearPlace;
+
+// Only the reference builds whole laws.
+pub(crate) use crate::reference::worst_laws;
 
 use std::time::Instant;
 

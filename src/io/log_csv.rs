@@ -19,7 +19,8 @@ const TIMED_OUT: Names = &["truncated", "timeout", "timeouts"];
 const KNOWN: [Names; 8] = [EPISODE, STEP, STATE, ACTION, REWARD, NEXT_STATE, TERMINATED, TIMED_OUT];
 
 /// Where a file keeps each column.
-struct Positions {
+#[derive(serde::Serialize)]
+pub(crate) struct Positions {
     /// The state and the next state, or each coordinate of both.
     states: Vec<[usize; 2]>,
     action: usize,
@@ -32,7 +33,7 @@ struct Positions {
 }
 
 impl Positions {
-    fn find(header: &Header, continuous: bool) -> Result<Self> {
+    pub fn find(header: &Header, continuous: bool) -> Result<Self> {
         let (mut others, key) = (header.others(&KNOWN)?, |column: usize| column_key(&header.names[column]));
         let with_next = |&column: &usize| {
             let wanted = format!("next_{}", key(column));

@@ -3,30 +3,39 @@
 //! Errors name the file and the line. A file is replaced only once its new content is whole.
 
 mod atomic;
+mod destination;
+mod exposures;
 mod features;
-mod header;
-mod log_csv;
+mod fingerprint;
+pub(crate) mod header;
+pub(crate) mod log_csv;
 mod log_npz;
 mod memory_policy;
-mod model_columns;
+pub(crate) mod model_columns;
 mod model_csv;
 mod model_npz;
 mod npz;
 mod number;
 mod policy;
+pub(crate) mod report;
 mod signals;
 mod states;
+pub(crate) mod sweep_table;
 mod table;
 mod text;
 
+pub use exposures::write_exposures;
 pub use features::{read_feature_policy, read_features, write_feature_policy, write_features};
 pub use memory_policy::{read_memory_policy, write_frontier, write_memory_policy};
 pub use policy::{read_policy, write_policy};
+pub use report::write_report;
 pub use states::{read_coordinates, read_start};
+pub use sweep_table::SweepTable;
 
-pub(crate) use atomic::check_writable;
+pub(crate) use destination::{check_destination, check_destinations};
 pub(crate) use features::{read_anchors, read_groups, read_json, write_anchors, write_json};
 pub(crate) use memory_policy::holds_memory_policy;
+pub(crate) use text::brief;
 
 use std::path::Path;
 
@@ -52,7 +61,8 @@ pub(crate) fn check_model(path: &Path, options: &ModelOptions, faults: &mut Faul
 /// Writes a model as CSV, or as NumPy arrays if the name ends in `.npz`.
 pub fn write_model(path: impl AsRef<Path>, model: &Model) -> Result<()> {
     let path = path.as_ref();
-    let columns = model_columns::of(model).map_err(|error| error.at(path.display()))?;
+    model_columns::check_names(model).map_err(|error| error.at(path.display()))?;
+    let columns = model_columns::of(model);
     if is_npz(path) {
         model_npz::write(path, model, &columns)
     } else {

@@ -16,7 +16,8 @@ const KNOWN: [Names; 11] =
 pub(super) const REQUIRED: [Names; 3] = [STATE, ACTION, NEXT_STATE];
 
 /// Where a file keeps each column.
-pub(super) struct Positions {
+#[derive(serde::Serialize)]
+pub(crate) struct Positions {
     pub state: usize,
     pub action: usize,
     pub next: usize,
@@ -54,7 +55,7 @@ impl Positions {
 
 /// One transition of a model that is being written.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     step: usize,
     layer: &'a Layer,
     node: usize,
@@ -62,12 +63,12 @@ pub(super) struct Cursor<'a> {
     entry: usize,
 }
 
-pub(super) enum Cells<'a> {
+pub(crate) enum Cells<'a> {
     Labels(&'a Labels, Box<dyn Fn(Cursor) -> usize + 'a>),
     Numbers(Box<dyn Fn(Cursor) -> f64 + 'a>),
 }
 
-pub(super) fn transitions(model: &Model) -> impl Iterator<Item = Cursor<'_>> {
+pub(crate) fn transitions(model: &Model) -> impl Iterator<Item = Cursor<'_>> {
     model.layers.iter().enumerate().flat_map(move |(step, layer)| {
         let rows = (0..model.node_count()).flat_map(move |node| layer.rows(node).map(move |row| (node, row)));
         rows.flat_map(move |(node, row)| {
@@ -76,8 +77,17 @@ pub(super) fn transitions(model: &Model) -> impl Iterator<Item = Cursor<'_>> {
     })
 }
 
+/// Fails if a file could not tell a signal from one of the fixed columns.
+pub(super) fn check_names(model: &Model) -> Result<()> {
+    for (name, _) in model.signals().skip(1) {
+        let taken = KNOWN.iter().any(|names| names.contains(&crate::model::column_key(name).as_str()));
+        require!(!taken, "a signal called '{name}' would be read back as another column; rename it");
+    }
+    Ok(())
+}
+
 /// The columns that a model needs, with their names.
-pub(super) fn of(model: &Model) -> Result<Vec<(&str, Cells<'_>)>> {
+pub(crate) fn of(model: &Model) -> Vec<(&str, Cells<'_>)> {
     fn numbers<'a>(cell: impl Fn(Cursor) -> f64 + 'a) -> Cells<'a> {
         Cells::Numbers(Box::new(cell))
     }
@@ -89,11 +99,6 @@ pub(super) fn of(model: &Model) -> Result<Vec<(&str, Cells<'_>)>> {
         (if model.layers[0].draws.is_some() { COUNT[0] } else { PROBABILITY[0] }, numbers(weight)),
     ];
     for (column, (name, _)) in model.signals().enumerate() {
-        let taken = KNOWN.iter().any(|names| names.contains(&crate::model::column_key(name).as_str()));
-        require!(
-            column == 0 || !taken,
-            "a signal called '{name}' would be read back as another column; rename it"
-        );
         let paid = numbers(move |at| Signal { column, sign: 1.0 }.listed(at.layer, at.row, at.entry));
         columns.push((if column == 0 { REWARD[0] } else { name }, paid));
     }
@@ -109,7 +114,7 @@ pub(super) fn of(model: &Model) -> Result<Vec<(&str, Cells<'_>)>> {
     if !model.twin_of.is_empty() || model.ends_on_entry.contains(&true) {
         columns.push((TERMINATED[0], numbers(move |at| f64::from(model.terminates(next(at))))));
     }
-    Ok(columns)
+    columns
 }
 
 fn weight(at: Cursor) -> f64 {

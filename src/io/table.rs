@@ -128,7 +128,8 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_blank(&self, column: usize) -> bool {
-        self.cells.get(column).is_none_or(|cell| cell.trim_ascii().is_empty())
+        // A space before a pair of quotes hides them from the CSV reader.
+        self.cells.get(column).is_none_or(|cell| matches!(cell.trim_ascii(), b"" | b"\"\""))
     }
 
     fn name(&self, column: usize) -> &'a str {

@@ -222,6 +222,12 @@ fn row_total(columns: &Columns, row: &[usize], largest_gap: &mut f64) -> Result<
     };
     if columns.sample.is_empty() {
         check(row)?;
+        // A row that is normalised already stays as it is, so a saved model reads back to the last bit.
+        if (total - 1.0).abs() <= row.len() as f64 * f64::EPSILON
+            && row.iter().all(|&at| columns.weight[at] <= 1.0)
+        {
+            return Ok(1.0);
+        }
     } else {
         let mut row = row.to_vec();
         row.sort_by_key(|&line| columns.sample[line]);

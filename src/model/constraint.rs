@@ -1,7 +1,7 @@
 //! Floors and caps on worst-case totals.
 
 /// Which side of its threshold a signal must stay on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sense {
     /// A floor under the lowest total that the adversary can force.

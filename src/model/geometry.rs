@@ -32,6 +32,10 @@ impl Coordinates {
         Ok(self)
     }
 
+    pub(crate) fn points(&self) -> impl Iterator<Item = (&Label, &[f64])> {
+        self.states.iter().zip(self.values.chunks(self.dimensions().max(1)))
+    }
+
     fn dimensions(&self) -> usize {
         self.values.len() / self.states.len().max(1)
     }
@@ -84,7 +88,7 @@ impl Geometry {
     fn from_coordinates(model: &Model, coordinates: &Coordinates) -> Result<Self> {
         let dimensions = coordinates.dimensions();
         let mut placed: Vec<Option<&[f64]>> = vec![None; model.node_count()];
-        for (label, point) in coordinates.states.iter().zip(coordinates.values.chunks(dimensions.max(1))) {
+        for (label, point) in coordinates.points() {
             // A map may cover places that the model never mentions, such as walls.
             if let Some(node) = model.states.index_of(label) {
                 require!(*placed[node].get_or_insert(point) == point, "state '{label}' is given two points");

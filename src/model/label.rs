@@ -91,6 +91,16 @@ impl fmt::Display for Label {
     }
 }
 
+/// A whole number as a number, and anything else as text.
+impl serde::Serialize for Label {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Spelling::Integer(number) => number.serialize(serializer),
+            Spelling::Text(text) => text.serialize(serializer),
+        }
+    }
+}
+
 impl PartialEq for Label {
     fn eq(&self, other: &Self) -> bool {
         self.key() == other.key()
@@ -213,6 +223,11 @@ impl Interner {
             self.seen.push(label);
         }
         *slot
+    }
+
+    #[cfg(feature = "python")]
+    pub fn label(&self, id: u32) -> &Label {
+        &self.seen[id as usize]
     }
 
     /// The sorted labels, and the position among them of each id that was handed out.

@@ -1,5 +1,6 @@
 //! Markov policies: a distribution over actions for each step and state.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Label, Layer, Model, PolicyBuilder, Problem};
@@ -58,9 +59,9 @@ pub struct Choice {
 /// A distribution over the available actions for each step and state.
 #[derive(Clone, Debug)]
 pub struct Policy {
-    model: Arc<Model>,
-    rules: Vec<Rule>,
-    stationary: bool,
+    pub(crate) model: Arc<Model>,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) stationary: bool,
 }
 
 impl Policy {
@@ -124,6 +125,11 @@ impl Policy {
     pub(crate) fn fits(&self, problem: &Problem) -> bool {
         Arc::ptr_eq(&self.model, problem.model())
             && self.steps().is_none_or(|steps| steps == problem.horizon())
+    }
+
+    /// Itself if it fits the problem, and otherwise a copy that does.
+    pub(crate) fn fitted_to(&self, problem: &Problem) -> Result<Cow<'_, Self>> {
+        if self.fits(problem) { Ok(Cow::Borrowed(self)) } else { self.transfer(problem).map(Cow::Owned) }
     }
 
     /// The same choices, matched by label to the rows of another problem.

@@ -157,6 +157,20 @@ impl Problem {
         self.settings.clone()
     }
 
+    /// The same horizon, start, discount and constraints on another model, with no adversary.
+    pub fn nominal_on(&self, mut model: Model) -> Result<Self> {
+        model.layers.iter_mut().for_each(|layer| layer.radius = None);
+        ProblemBuilder { model: model.into(), radius: 0.0, confidence: None, ..self.to_builder() }.build()
+    }
+
+    /// This problem with no adversary.
+    pub(crate) fn nominal(&self) -> Result<Self> {
+        match self.layer(0).radius {
+            Some(_) => self.nominal_on(Model::clone(self.model())),
+            None => self.to_builder().radius(0.0).build(),
+        }
+    }
+
     /// The model.
     pub fn model(&self) -> &Arc<Model> {
         &self.settings.model
@@ -208,6 +222,10 @@ impl Problem {
     /// The model's notices, and the ways in which these settings may not mean what was intended.
     pub fn warnings(&self) -> Vec<String> {
         self.model().notices().iter().cloned().chain(caveats::find(self)).collect()
+    }
+
+    pub(crate) fn coordinates(&self) -> Option<&Coordinates> {
+        self.settings.coordinates.as_deref()
     }
 
     pub(crate) fn signals(&self) -> &[Signal] {

@@ -49,3 +49,13 @@ impl Start {
         Ok(mass)
     }
 }
+
+impl std::fmt::Display for Start {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Uniform => f.write_str("uniform over the non-terminal states"),
+            Self::State(state) => write!(f, "state {state}"),
+            Self::Distribution(states) => write!(f, "a distribution over {} states", states.len()),
+        }
+    }
+}

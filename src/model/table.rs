@@ -93,6 +93,27 @@ impl Model {
         payoffs.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &paid| (low.min(paid), high.max(paid)))
     }
 
+    /// Whether a move into this node at this step ends the episode, whatever the horizon.
+    pub(crate) fn ends_after(&self, step: usize, node: usize) -> bool {
+        let layer = self.layers.get(self.layer_index(step + 1)).unwrap_or(self.layer(step));
+        self.terminates(node) || layer.rows(node).is_empty()
+    }
+
+    /// The same labels and signals with other transitions.
+    pub(crate) fn with_layers(&self, layers: Vec<Layer>) -> Self {
+        Self {
+            states: self.states.clone(),
+            actions: self.actions.clone(),
+            twin_of: self.twin_of.clone(),
+            ends_on_entry: self.ends_on_entry.clone(),
+            layers,
+            stationary: self.stationary,
+            columns: self.columns.clone(),
+            unusable_columns: self.unusable_columns.clone(),
+            notices: Vec::new(),
+        }
+    }
+
     pub(crate) fn layer_index(&self, step: usize) -> usize {
         if self.stationary { 0 } else { step }
     }

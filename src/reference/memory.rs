@@ -29,7 +29,12 @@ impl MemoryReference {
     }
 
     fn worst_law(&self, nominal: &Nominal, values: &[f64]) -> Vec<f64> {
-        let outcome = |node: usize| Outcome { node, probability: nominal.masses[node], value: values[node] };
+        let outcome = |node: usize| Outcome {
+            node,
+            entry: None,
+            probability: nominal.masses[node],
+            value: values[node],
+        };
         let reached: Vec<Outcome> = (0..values.len()).map(outcome).collect();
         let held: Vec<Outcome> =
             reached.iter().copied().filter(|outcome| outcome.probability > 0.0).collect();

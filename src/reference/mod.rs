@@ -9,6 +9,9 @@ mod search;
 mod tilting;
 mod tv;
 mod wasserstein;
+mod worst_laws;
+
+pub(crate) use worst_laws::worst_laws;
 
 pub(crate) use memory::MemoryReference;
 

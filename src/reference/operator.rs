@@ -8,6 +8,8 @@ use crate::model::{Ball, Layer, Problem, Reach, Signal};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outcome {
     pub node: usize,
+    /// The listed entry that it is, unless the adversary chose the node.
+    pub entry: Option<usize>,
     pub probability: f64,
     pub value: f64,
 }
@@ -57,7 +59,12 @@ impl<'a> Operator<'a> {
         let outcome = |entry: usize| {
             let node = layer.next[entry] as usize;
             let payoff = blend(self.problem, self.weights, |signal| signal.listed(layer, row, entry));
-            Outcome { node, probability: layer.probability[entry], value: payoff + self.future[node] }
+            Outcome {
+                node,
+                entry: Some(entry),
+                probability: layer.probability[entry],
+                value: payoff + self.future[node],
+            }
         };
         let mut listed: Vec<Outcome> = layer.entries(row).map(outcome).collect();
         let radius = self.problem.row_radius(layer, row);
@@ -82,7 +89,7 @@ impl<'a> Operator<'a> {
     fn lowest_unlisted(&self, row: usize) -> Option<Outcome> {
         let node = *self.ranking.iter().find(|&&node| !self.layer.lists(row, node as u32))?;
         let payoff = blend(self.problem, self.weights, |signal| signal.unlisted(self.layer, row));
-        Some(Outcome { node, probability: 0.0, value: payoff + self.arrival[node] })
+        Some(Outcome { node, entry: None, probability: 0.0, value: payoff + self.arrival[node] })
     }
 }
 

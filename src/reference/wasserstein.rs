@@ -62,8 +62,8 @@ impl Transport {
         let mut worst: Vec<(usize, Outcome)> = law.iter().copied().enumerate().collect();
         for (index, from, to) in edges {
             let Outcome { probability, value, .. } = worst[index].1;
-            let moved =
-                Outcome { node: to.node, probability, value: value - values[from.node] + values[to.node] };
+            let value = value - values[from.node] + values[to.node];
+            let moved = Outcome { node: to.node, entry: None, probability, value };
             let price = probability * (to.cost - from.cost);
             if price > budget {
                 worst[index].1.probability *= 1.0 - budget / price;

@@ -10,6 +10,7 @@ mod files;
 mod fuzz;
 #[cfg(target_os = "linux")]
 mod hardship;
+mod inspection;
 mod learning;
 mod manual;
 mod memory;
@@ -24,3 +25,4 @@ mod random_problem;
 mod semantics;
 mod sheet_forms;
 mod stress;
+mod sweeps;

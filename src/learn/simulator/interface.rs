@@ -92,6 +92,11 @@ pub trait Simulator: Sync {
         false
     }
 
+    /// The most draws to ask of a batch method at once, where its memory grows with them.
+    fn batch_limit(&self) -> u64 {
+        u64::MAX
+    }
+
     /// Outcomes with how often each came up, `count` times in all. An outcome may be repeated.
     fn draw_batch(
         &self,

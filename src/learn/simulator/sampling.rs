@@ -44,7 +44,11 @@ pub(super) fn draw(
     (count, seed): (u64, u64),
     monitor: &Monitor,
 ) -> Result<u64> {
-    let (rounds, piece) = if simulator.has_batch() { (1, count) } else { (ROUNDS, DRAWS_BETWEEN_CHECKS) };
+    let (rounds, piece) = if simulator.has_batch() {
+        (1, count.min(simulator.batch_limit().max(1)))
+    } else {
+        (ROUNDS, DRAWS_BETWEEN_CHECKS)
+    };
     if !simulator.has_batch() {
         let calls = count as f64 * tallies.len() as f64;
         if calls > MAX_CALLS {
@@ -87,6 +91,6 @@ fn draw_piece(
     let batch = simulator.draw_batch(&tally.query, count, random);
     let batch = batch.map_err(|cause| tally.blame(invalid!("{cause}")))?;
     let total: u128 = batch.iter().map(|(_, times)| u128::from(*times)).sum();
-    require!(total == count.into(), "{}", tally.blame(invalid!("it gave {total} draws, not {count}")));
+    require!(total == u128::from(count), "{}", tally.blame(invalid!("it gave {total} draws, not {count}")));
     batch.iter().try_for_each(|(draw, times)| tally.add(domain, draw, *times))
 }

@@ -11,6 +11,7 @@ mod log_builder;
 pub(crate) mod matrix;
 mod rule;
 mod samples;
+mod spacing;
 mod sparse;
 mod versioned;
 
@@ -26,6 +27,7 @@ pub(crate) use feature_map::{Mapping, Source, label_of, point_of};
 pub(crate) use log::{Labelled, Points, States};
 pub(crate) use rule::{Cells, FeatureRule, rectified, softmax, take_readings};
 pub(crate) use samples::{Fit, Samples};
+pub(crate) use spacing::Spacing;
 pub(crate) use sparse::Sparse;
 pub(crate) use versioned::{from_versioned, to_versioned};
 

@@ -1,0 +1,54 @@
+"""Solves robust constrained Markov decision processes.
+
+>>> import gymnasium, rcmdp
+>>> model = rcmdp.Model.from_gymnasium(gymnasium.make("FrozenLake-v1"))
+>>> round(rcmdp.solve(model, horizon=100).reward, 3)
+0.744
+"""
+
+from . import _native
+from ._agent import Agent
+from ._features import FeatureMap, FeaturePolicy
+from ._gymnasium import Transition
+from ._inspection import Adversary, Episodes
+from ._learning import Learned, learn
+from ._memory import Certificate, MemoryPolicy
+from ._model import Model
+from ._offline import OfflineResult, offline
+from ._planning import evaluate, solve
+from ._policy import Policy
+from ._result import Constraint, Interrupted, Result
+from ._running import RcmdpWarning
+from ._simulator import Simulator
+from ._sweep import Sweep, sweep
+
+__version__ = _native.VERSION
+__all__ = [
+    "Adversary",
+    "Agent",
+    "Certificate",
+    "Constraint",
+    "Episodes",
+    "FeatureMap",
+    "FeaturePolicy",
+    "Interrupted",
+    "Learned",
+    "MemoryPolicy",
+    "Model",
+    "OfflineResult",
+    "Policy",
+    "RcmdpWarning",
+    "Result",
+    "Simulator",
+    "Sweep",
+    "Transition",
+    "evaluate",
+    "learn",
+    "offline",
+    "solve",
+    "sweep",
+]
+
+# Pickles name a class by its module, and only this one is promised to stay.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,92 @@
+"""Acting with a policy, one step after another."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ._arguments import Floats, number, whole, wrong_type
+
+T = TypeVar("T")
+
+
+def draw(choices: Mapping[T, float], random: np.random.Generator) -> T:
+    """One key, with its value as its probability."""
+    left = random.random()
+    for choice, probability in choices.items():
+        left -= probability
+        if left < 0:
+            return choice
+    return list(choices)[-1]
+
+
+class Actor(ABC):
+    """What every form of policy can do."""
+
+    @property
+    @abstractmethod
+    def steps(self) -> int | None:
+        """The number of steps that it covers; `None` if it is the same at every step."""
+
+    @abstractmethod
+    def _choose(self, step: int, state: Any, memory: Any, random: np.random.Generator) -> tuple[Any, Any]:
+        """The action, and what to remember at the next step. `memory` is `None` at step 0."""
+
+    def agent(self, seed: int | None = None) -> "Agent":
+        """An agent that follows this policy, and keeps its step and any memory."""
+        return Agent(self, seed)
+
+    def play(
+        self,
+        env: Any,
+        episodes: int = 1,
+        *,
+        seed: int | None = None,
+        horizon: int | None = None,
+        discount: float = 1.0,
+    ) -> Floats:
+        """Acts in a Gymnasium environment, and returns each episode's total reward.
+
+        An episode stops when the environment ends it, or after `horizon` steps, by default the policy's.
+        """
+        if not (hasattr(env, "reset") and hasattr(env, "step")):
+            raise wrong_type("env", "a Gymnasium environment", env)
+        agent, totals = self.agent(seed), np.zeros(whole("episodes", episodes, 1))
+        limit, discount = self.steps if horizon is None else whole("horizon", horizon, 1), number("discount", discount)
+        for episode in range(len(totals)):
+            # With the agent's own seed, the environment would draw the same numbers as the agent.
+            state, _ = env.reset(seed=int(agent._random.integers(2**32)) if episode == 0 else None)
+            agent.reset()
+            ended = False
+            while not ended and agent.step != limit:
+                weight = discount**agent.step
+                state, reward, terminated, truncated, _ = env.step(agent.act(state))
+                totals[episode] += weight * reward
+                ended = terminated or truncated
+        return totals
+
+
+class Agent:
+    """Follows a policy. Call `act` with each state of an episode in turn, and `reset` before the next episode."""
+
+    def __init__(self, policy: Actor, seed: int | None = None) -> None:
+        self._policy = policy
+        self._random = np.random.default_rng(None if seed is None else whole("seed", seed))
+        self._memory: Any = None
+        self.step = 0
+
+    def reset(self) -> None:
+        """Goes back to step 0, and forgets the last episode."""
+        self.step, self._memory = 0, None
+
+    def act(self, state: Any) -> Any:
+        """Draws the action for the state that the process is now in, and moves on a step."""
+        if self.step == self._policy.steps:
+            raise ValueError(f"the policy's {self.step} steps are over; call reset() to start another episode")
+        action, self._memory = self._policy._choose(self.step, state, self._memory, self._random)
+        self.step += 1
+        return action
+
+    def __repr__(self) -> str:
+        return f"<rcmdp.Agent at step {self.step} of {self._policy!r}>"

@@ -1,0 +1,104 @@
+"""Learning from a simulator."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from . import _native
+from ._arguments import Path, flag, is_path, keywords, number, whole, wrong_type
+from ._model import Model
+from ._policy import Policy
+from ._problem import Problem, ProblemOptions, destinations, problem_inputs, question_from
+from ._result import Result, unless_interrupted, values_from
+from ._running import running
+from ._simulator import Simulator
+
+
+class LearnOptions(ProblemOptions, total=False):
+    """The flags of `rcmdp learn`."""
+
+    samples: float | None
+    epsilon: float | None
+    delta: float | None
+    zeta: float | None
+    strict: bool | None
+    pool: bool | None
+    seed: int | None
+    policy_out: Path | None
+    model_out: Path | None
+
+
+class Budget:
+    """How much to draw."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.samples = whole("samples", options["samples"], 1) if "samples" in options else None
+        self.epsilon, self.delta, self.zeta = (
+            number(name, options[name]) if name in options else None for name in ("epsilon", "delta", "zeta")
+        )
+        self.strict, self.pool = (flag(name, options.get(name, False)) for name in ("strict", "pool"))
+        self.seed = whole("seed", options.get("seed", 0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Learned(Result[Policy]):
+    """A learned policy. Its values and `model` are those of the empirical model."""
+
+    true: Result[Policy] | None
+    """The policy judged on the table that was drawn from; `None` for a `Simulator`."""
+    samples: int
+    """The draws for each step, state and action."""
+    total_samples: float
+    margin: float
+    """How far the oracle's thresholds lay on the safe side of those that were asked for; negative if looser."""
+    penalty: float | None
+    """The oracle's price for a unit of shortfall; `None` for hard constraints."""
+
+    def _lines(self) -> list[tuple[str, str]]:
+        lines = [("Samples", f"{self.samples} for each step, state and action; {self.total_samples:.6g} in all")]
+        if self.true is not None:
+            lines.append(("True reward", f"{self.true.reward:.6g} in the worst case"))
+            lines += [("True constraint", str(constraint)) for constraint in self.true.constraints]
+        return super()._lines() + lines
+
+
+def learn(model: Model | Simulator | Path, horizon: int, **options: Unpack[LearnOptions]) -> Learned:
+    """Draws from every step, state and action of a model or a `Simulator`, and plans on what came up.
+
+    Give `samples`, or `epsilon` and `delta` for as many as the theorems ask. The other keywords are the flags of
+    `rcmdp learn`: `zeta`, `strict`, `pool`, `seed`, `policy_out`, `model_out`, and those that state a problem.
+    """
+    given = keywords("learn", options, LearnOptions)
+    budget, truth = Budget(given), None
+    policy_out, model_out = destinations(
+        problem_inputs(model, given), policy_out=given.get("policy_out"), model_out=given.get("model_out")
+    )
+    if "confidence" in given:
+        raise ValueError("confidence does not go with learn; pass it to solve, with the learned result's model")
+    with running(given) as run:
+        if isinstance(model, Simulator):
+            if "payoff" in given:
+                raise ValueError("payoff does not go with a Simulator, whose signals state their kinds")
+            question = question_from(horizon, given, model._labels(), None)
+            sampled = _native.sample_simulator(model._outline(given.get("terminal", [])), question, budget, run)
+            empirical = Model._wrap(sampled.model(), model._vocabularies)
+        elif isinstance(model, Model) or is_path(model):
+            truth = Problem.stated(model, horizon, given)
+            question, sampled = truth.question, _native.sample_table(truth.native, budget, run)
+            empirical = truth.model._sibling(sampled.model())
+        else:
+            raise wrong_type("model", "an rcmdp.Model, a path, or a function in an rcmdp.Simulator", model)
+        empirical._start = question.start
+        if model_out is not None:
+            empirical.save(model_out)
+        values, native, interrupted = sampled.solve(run)
+        policy, true = Policy(native, empirical), None
+        if policy_out is not None:
+            policy.save(policy_out)
+        if truth is not None:
+            judged = values_from(_native.evaluate(truth.native, native, run), quietly=True)
+            true = Result(**judged, policy=policy, _problem=truth)
+    drawn, problem = json.loads(sampled.outline()), Problem(empirical, question)
+    learned = Learned(**values_from(values), policy=policy, _problem=problem, true=true, **drawn)
+    return unless_interrupted(learned, interrupted)

@@ -1,0 +1,152 @@
+"""Learning from logged episodes."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+import numpy as np
+
+from . import _native
+from ._arguments import Path, flag, floats, instance, is_path, keywords, number, whole
+from ._features import FeatureMap, FeaturePolicy, source_from, takes_points
+from ._labels import Vocabulary, name_of
+from ._log import log_from
+from ._model import Model
+from ._places import PerState, start_from
+from ._policy import Policy
+from ._problem import destinations, inputs, thresholds
+from ._result import Values, unless_interrupted, values_from
+from ._running import RunOptions, running
+from ._table import frame_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Axis = int | tuple[float, float, int]
+# The engine takes them in this order.
+_NUMBERS = ("ridge", "bonus", "caution", "misspecification", "epsilon", "delta")
+
+
+class OfflineOptions(RunOptions, total=False):
+    """The flags of `rcmdp offline`."""
+
+    one_hot: bool | None
+    groups: Mapping[Any, Any] | Path | None
+    anchors: _Axis | list[_Axis] | str | None
+    bins: _Axis | list[_Axis] | str | None
+    radius: float | Sequence[float] | None
+    horizon: int | None
+    start: Any
+    discount: float | None
+    at_least: Mapping[str, float] | None
+    at_most: Mapping[str, float] | None
+    worst_value: Mapping[str, float] | None
+    method: Literal["default", "paper"] | str | None
+    ridge: float | None
+    bonus: float | None
+    caution: float | None
+    penalty: float | None
+    no_subsample: bool | None
+    misspecification: float | None
+    epsilon: float | None
+    delta: float | None
+    seed: int | None
+    policy_out: Path | None
+
+
+def _start(value: Any, continuous: bool) -> PerState:
+    """Where states are points, a list or an array is one point."""
+    if continuous and not (is_path(value) or hasattr(value, "items") or hasattr(value, "columns")):
+        value = ",".join(map(str, floats("start", value).ravel().tolist()))
+    if isinstance(value, str | tuple | int | float | np.generic) and not (is_path(value) and os.path.isfile(value)):
+        value = {name_of("start", value): 1.0}
+    return start_from(value, None)
+
+
+class LogQuestion:
+    """Checked `OfflineOptions`."""
+
+    def __init__(self, options: Mapping[str, Any], continuous: bool) -> None:
+        radius = floats("radius", options.get("radius", 0))
+        if radius.ndim > 1 or not radius.size:
+            raise ValueError(f"radius has shape {radius.shape}, but must be one number, or one for each feature")
+        self.radius = radius.ravel().tolist()
+        self.horizon = whole("horizon", options["horizon"], 1) if "horizon" in options else None
+        self.start = _start(options["start"], continuous) if "start" in options else None
+        self.discount = number("discount", options.get("discount", 1))
+        self.at_least, self.at_most, self.worst_value = (
+            thresholds(name, options) for name in ("at_least", "at_most", "worst_value")
+        )
+        self.method = instance("method", options.get("method", "default"), str, "a string")
+        self.no_subsample = flag("no_subsample", options.get("no_subsample", False))
+        self.seed = whole("seed", options.get("seed", 0))
+        self.numbers = [number(name, options[name]) if name in options else None for name in _NUMBERS]
+        if "epsilon" in options and "penalty" in options:
+            raise ValueError("epsilon sets the penalty, so give only one of the two")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OfflineResult(Values):
+    """A policy learned from a log. Its values are those of the estimated model, and include the margins."""
+
+    policy: Policy | FeaturePolicy
+    """A table if the features were one, and otherwise a function of the features."""
+    method: str
+    margins: tuple[float, ...]
+    """For the reward and then each constraint, how much better the policy's value is without its margin."""
+    uncertainty: float
+    """The sum in CROP-VI's Theorem 1: how much the policy leans on what the log covers poorly."""
+    _coverage: list[dict[str, Any]]
+
+    def coverage(self) -> "pd.DataFrame":
+        """For each step, its samples, the smallest eigenvalue of its features, and those that it barely covers."""
+        columns = {name: [step[name] for step in self._coverage] for name in self._coverage[0]}
+        return frame_of({"step": range(len(self._coverage)), **columns})
+
+    def _lines(self) -> list[tuple[str, str]]:
+        margins = ", ".join(f"{margin:.6g}" for margin in self.margins)
+        kind = "the paper's bonus" if self.method == "paper" else "a heuristic"
+        return [*super()._lines(), ("Margins", f"{margins} ({kind}, included above)"), ("Policy", repr(self.policy))]
+
+
+def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -> OfflineResult:
+    """Learns a policy from logged episodes, with linear features.
+
+    `log` is a path, a frame with the columns of a log's file, or a dict of arrays in D4RL's layout.
+
+    `features` is a path, a frame with the columns of a feature table, an array by state, action and feature, or a
+    function as `FeatureMap` describes. In its place, give `one_hot=True`, `groups={state: group}`, or `anchors` or
+    `bins` as a count or as `(low, high, count)`, once or in a list with one for each coordinate.
+
+    The other keywords are the flags of `rcmdp offline`, with underscores for hyphens.
+    """
+    given = keywords("offline", options, OfflineOptions) | ({} if features is None else {"features": features})
+    protected = inputs(log, features, given.get("groups"), given.get("start"))
+    (policy_out,) = destinations(protected, policy_out=given.get("policy_out"))
+    vocabularies = (Vocabulary(), Vocabulary())
+    source = source_from(given, vocabularies)
+    question = LogQuestion(given, takes_points(source))
+    with running(given) as run:
+        episodes = log_from(log, takes_points(source), vocabularies)
+        described = source._source(episodes, vocabularies[1]) if isinstance(source, FeatureMap) else source
+        values, table, function, interrupted = _native.offline(episodes, described, question, run)
+    policy: Policy | FeaturePolicy
+    if table is not None:
+        policy = Policy(table[0], Model._wrap(table[1], vocabularies))
+    else:
+        assert function is not None
+        policy = FeaturePolicy(function, vocabularies[1], source.function if isinstance(source, FeatureMap) else None)
+    if policy_out is not None:
+        policy.save(policy_out)
+    found = json.loads(values)
+    result = OfflineResult(
+        **values_from(values),
+        policy=policy,
+        method=found["method"],
+        margins=tuple(found["margins"]),
+        uncertainty=found["uncertainty"]["sum"],
+        _coverage=found["coverage"],
+    )
+    return unless_interrupted(result, interrupted)

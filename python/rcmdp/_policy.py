@@ -1,0 +1,154 @@
+"""Markov policies."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arguments, _native
+from ._agent import Actor, draw
+from ._arguments import Floats, Path, floats, is_path, whole, wholes, wrong_type
+from ._labels import Column, Vocabulary, objects
+from ._memory import MemoryPolicy
+from ._model import Model
+from ._problem import Problem
+from ._saving import checked, stamped
+from ._table import columns_of, flat, frame_of, is_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_Lines = tuple[NDArray[np.int64] | None, Column, Column, Floats]
+
+
+def state_position(model: Model, state: object) -> int:
+    position = model._states.position("state", state)
+    if position is None:
+        raise ValueError(f"state is {state!r}, which is not a state of the model")
+    return position
+
+
+class Policy(Actor):
+    """A distribution over the available actions for each step and state."""
+
+    def __init__(self, native: _native.Policy, model: Model) -> None:
+        self._core, self._model = native, model
+
+    @property
+    def steps(self) -> int | None:
+        """The number of steps that it covers; `None` if it is the same at every step."""
+        return self._core.steps()
+
+    @property
+    def states(self) -> NDArray[Any]:
+        """The states, in the order of its arrays."""
+        return self._model.states
+
+    @property
+    def actions(self) -> NDArray[Any]:
+        """The actions, in the order of its arrays."""
+        return self._model.actions
+
+    def distribution(self, step: int, state: Any) -> dict[Any, float]:
+        """The actions that it may take, with their probabilities. It is empty in a terminal state."""
+        choices = self._core.distribution(whole("step", step), state_position(self._model, state))
+        if choices is None:
+            raise ValueError(f"step is {step}, but the policy has {self.steps} steps, counted from 0")
+        return {self._model._actions.at(action): probability for action, probability in choices}
+
+    def _choose(self, step: int, state: Any, memory: None, random: np.random.Generator) -> tuple[Any, None]:
+        choices = self.distribution(step, state)
+        if not choices:
+            raise ValueError(f"state {state!r} is terminal, so there is no action to take")
+        return draw(choices, random), None
+
+    def to_array(self) -> Floats:
+        """The probabilities by step, state and action; without the step if it is the same at every step."""
+        array = np.zeros((self.steps or 1, len(self.states), len(self.actions)))
+        step, state, action, probability = self._core.columns()
+        array[step, state, action] = probability
+        return array if self.steps else array[0]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each choice with a probability above 0, with the columns of a policy's file."""
+        step, state, action, probability = self._core.columns()
+        columns = {"state": self.states[state], "action": self.actions[action], "probability": probability}
+        return frame_of({"step": step, **columns} if self.steps else columns)
+
+    def save(self, path: Path) -> None:
+        """Writes the CSV file that `evaluate` reads."""
+        self._core.write(_arguments.path("path", path))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped({"model": self._model, "rules": self._core.rules(), "stationary": self.steps is None})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._model = checked(state)["model"]
+        self._core = _native.Policy.restore(self._model._core, state["rules"], state["stationary"])
+
+    def __repr__(self) -> str:
+        kind = "deterministic" if self._core.is_deterministic() else "randomised"
+        steps = "the same at every step" if self.steps is None else f"{self.steps} steps"
+        return f"<rcmdp.Policy: {kind}, {steps}, {len(self.states)} states>"
+
+
+def _frame_lines(frame: object) -> _Lines:
+    columns = {_native.column_key(name): column for name, column in columns_of("policy", frame)}
+    if not columns.keys() >= {"state", "action"}:
+        raise ValueError(f"policy needs the columns 'state' and 'action'; found: {', '.join(columns)}")
+    state, action = (Vocabulary().column(f"policy[{name!r}]", columns[name]) for name in ("state", "action"))
+    weights = floats("policy['probability']", columns.get("probability", np.ones(len(columns["state"]))))
+    steps = flat("policy['step']", wholes("policy['step']", columns["step"])) if "step" in columns else None
+    return steps, state, action, flat("policy['probability']", weights)
+
+
+def _dict_lines(policy: Mapping[Any, Any]) -> _Lines:
+    lines = [
+        (state, action, probability)
+        for state, choice in policy.items()
+        for action, probability in (choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)])
+    ]
+    names = ("state", "action", "probability")
+    return _frame_lines({name: objects(line[at] for line in lines) for at, name in enumerate(names)})
+
+
+def _array_lines(policy: Any, problem: Problem) -> _Lines:
+    """Floats are probabilities, with the actions along a last axis. Anything else is the actions themselves."""
+    model, horizon = problem.model, problem.question.horizon
+    try:
+        array = np.asarray(policy)
+    except ValueError:
+        raise ValueError("policy has rows of different lengths") from None
+    is_random = array.dtype.kind == "f" and array.ndim > 1
+    of_step = (len(model._states), len(model._actions)) if is_random else (len(model._states),)
+    if array.shape not in (of_step, (horizon, *of_step)):
+        held, axes = ("probabilities", "state, action") if is_random else ("actions", "state")
+        raise ValueError(
+            f"policy has shape {array.shape}, but an array of {held} must have {of_step} for [{axes}] "
+            f"or {(horizon, *of_step)} for [step, {axes}]"
+        )
+    index = np.nonzero(array if is_random else np.ones(array.shape, np.bool_))
+    steps = None if array.shape == of_step else index[0].astype(np.int64)
+    states = model._states.column(index[-len(of_step)])
+    if is_random:
+        return steps, states, model._actions.column(index[-1]), floats("policy", array[index])
+    return steps, states, Vocabulary().column("policy", array.ravel()), np.ones(array.size)
+
+
+def policy_from(value: Any, problem: Problem) -> Policy | MemoryPolicy:
+    if isinstance(value, Policy | MemoryPolicy):
+        return value
+    if is_path(value) and _native.MemoryPolicy.is_in(_arguments.path("policy", value)):
+        return MemoryPolicy(MemoryPolicy.read(value)._core, problem.model._vocabularies[1])
+    if is_path(value):
+        return Policy(_native.Policy.read(_arguments.path("policy", value), problem.native), problem.model)
+    if is_frame(value):
+        lines = _frame_lines(value)
+    elif hasattr(value, "items"):
+        lines = _dict_lines(value)
+    elif isinstance(value, list | tuple) or hasattr(value, "__array__"):
+        lines = _array_lines(value, problem)
+    else:
+        raise wrong_type("policy", "an rcmdp.Policy, a path, a frame, a dict or an array", value)
+    return Policy(_native.Policy(problem.native, *lines), problem.model)

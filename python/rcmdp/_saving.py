@@ -1,0 +1,27 @@
+"""The version of what is pickled."""
+
+from typing import Any
+
+# Rises only when an older release could not read the new form.
+_FORMAT_VERSION = 1
+
+
+def stamped(state: dict[str, Any]) -> dict[str, Any]:
+    return {**state, "format_version": _FORMAT_VERSION}
+
+
+def checked(state: dict[str, Any]) -> dict[str, Any]:
+    version = state["format_version"]
+    if version != _FORMAT_VERSION:
+        raise ValueError(f"the pickle's format version is {version}; it needs a newer rcmdp")
+    return {key: value for key, value in state.items() if key != "format_version"}
+
+
+class Record:
+    """Pickles an object's attributes with a version."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(checked(state))

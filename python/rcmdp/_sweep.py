@@ -1,0 +1,171 @@
+"""Sweeps over radii, thresholds and sets."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+from . import _native
+from ._arguments import Path, flag, instance, items, keywords, named, number, optional_path, path
+from ._model import Model
+from ._problem import Problem, ProblemOptions, problem_inputs
+from ._result import Interrupted
+from ._running import Run, SearchOptions, Watcher, run_from, warn, watching
+from ._saving import checked, stamped
+from ._table import frame_of
+from ._text import aligned
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from distributed import Client
+
+_SHOWN_POINTS = 40
+
+
+class SweepOptions(ProblemOptions, SearchOptions, total=False):
+    """The flags of `rcmdp sweep`."""
+
+    out: Path | None
+    report: Path | None
+    restart: bool | None
+
+
+class Plan:
+    """A problem, and the values to try. It is all that a worker needs."""
+
+    def __init__(self, problem: Problem, vary: list[tuple[str, list[str]]], memory: bool) -> None:
+        self.problem, self.vary, self.memory = problem, vary, memory
+
+    @cached_property
+    def native(self) -> _native.Sweep:
+        return _native.Sweep(self.problem.native, self.vary, self.memory)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (self.problem, self.vary, self.memory)
+
+
+class Sweep:
+    """The results of a sweep. It is a sequence of dicts, one for each point, as in the command's JSON."""
+
+    def __init__(self, plan: Plan, results: list[str], resumed: int) -> None:
+        self._plan, self._results = plan, results
+        self.resumed = resumed
+        """How many of the results came from an earlier run."""
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return dict(json.loads(self._results[index]))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(json.loads, self._results)
+
+    def _tables(self) -> Any:
+        return json.loads(self._plan.native.tabulate(self._results))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each point, with the columns of the saved file."""
+        names, *rows = self._tables()["saved"]
+        frame = frame_of({name: [row[at] for row in rows] for at, name in enumerate(names)})
+        return frame.astype({"upper_bound": float})
+
+    def report(self, file: Path, title: str | None = None) -> None:
+        """Writes charts of the results as one self-contained HTML page."""
+        source = self._plan.problem.model._file
+        default = "Sweep" if source is None else f"Sweep of {os.path.basename(source)}"
+        title = default if title is None else instance("title", title, str, "a string")
+        self._plan.native.write_report(path("file", file), title, self._results)
+
+    def __getstate__(self) -> dict[str, Any]:
+        plan = {"problem": self._plan.problem, "vary": self._plan.vary, "memory": self._plan.memory}
+        return stamped({"plan": plan, "results": self._results, "resumed": self.resumed})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._plan, self._results, self.resumed = Plan(**checked(state)["plan"]), state["results"], state["resumed"]
+
+    def __repr__(self) -> str:
+        rest = f"\n... and {len(self) - _SHOWN_POINTS} more" if len(self) > _SHOWN_POINTS else ""
+        return aligned(self._tables()["shown"][: 1 + _SHOWN_POINTS]) + rest
+
+
+def _variations(vary: object) -> list[tuple[str, list[str]]]:
+    def text(argument: str, value: object) -> str:
+        return value if isinstance(value, str) else repr(number(argument, value))
+
+    given = named("vary", vary, "{'radius': [0, 0.05]}")
+    if not given:
+        raise ValueError("vary is empty; give values for 'radius', for 'set' or for a constrained signal")
+    arguments = {name: f"vary[{name!r}]" for name in given}
+    return [(name, [text(own, value) for value in items(own, given[name])]) for name, own in arguments.items()]
+
+
+def _solve_here(
+    plan: Plan, indices: list[int], run: Run, finished: Callable[[int, str], None], watcher: Watcher | None
+) -> None:
+    total = len(plan.native)
+    for done, index in enumerate(indices, total - len(indices)):
+
+        def show(stage: str, *_: object, done: int = done) -> None:
+            if watcher is not None:
+                watcher("sweeping", done, total, stage)
+
+        finished(index, plan.native.solve(index, replace(run, watcher=show)))
+
+
+def sweep(
+    model: Model | Path,
+    horizon: int,
+    *,
+    vary: Mapping[str, Iterable[float] | Iterable[str]],
+    client: "Client | None" = None,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """Solves at every combination of the values in `vary`, and judges the non-robust policy at each.
+
+    `vary` has values for "radius", for "set", or for the threshold of a signal in `at_least` or `at_most`.
+    `out` names a CSV file that gets each result as it finishes, and whose results are not computed again unless
+    `restart` is set. `report` names an HTML page. The other keywords are those of `solve` that state a problem or
+    a search.
+
+    With a Dask `client`, the points are shared among its workers, and each gets the model once.
+    Ctrl-C raises `Interrupted`, whose `result` has the points that were finished.
+    """
+    given = keywords("sweep", options, SweepOptions)
+    out, report = (optional_path(name, given.get(name)) for name in ("out", "report"))
+    run, restart = run_from(given), flag("restart", given.get("restart", False))
+    plan = Plan(Problem.stated(model, horizon, given), _variations(vary), bool(given.get("memory")))
+    table = plan.native.open(out, report, problem_inputs(model, given), restart, run)
+    total = len(plan.native)
+    saved = {index: None if table is None else table.find(plan.native, index) for index in range(total)}
+    results = {index: result for index, result in saved.items() if result is not None}
+    resumed, pending = len(results), [index for index in saved if index not in results]
+
+    def so_far() -> Sweep:
+        return Sweep(plan, [results[index] for index in sorted(results)], resumed)
+
+    try:
+        with watching(given.get("progress")) as watcher:
+
+            def finished(index: int, result: str) -> None:
+                results[index] = result
+                if table is not None:
+                    table.add(result)
+                if watcher is not None:
+                    watcher("sweeping", len(results), total, "")
+
+            if client is None:
+                _solve_here(plan, pending, run, finished, watcher)
+            else:
+                from ._cluster import solve_on
+
+                solve_on(client, plan, pending, run, finished)
+    except KeyboardInterrupt:
+        raise Interrupted(so_far()) from None
+    found = so_far()
+    if report is not None:
+        found.report(report)
+    warn(found._tables()["warnings"])
+    return found

@@ -1,0 +1,103 @@
+//! `rcmdp adversary`.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::common::Common;
+use super::problem::ProblemArgs;
+use super::summary::Summary;
+use super::{Outcome, output};
+use crate::io::{self, brief};
+use crate::{Adversary, AnyPolicy, Exposure, Problem, Result};
+
+/// A policy, with the problem that it is judged on.
+#[derive(clap::Args)]
+pub(super) struct Target {
+    /// A saved policy
+    #[arg(long, value_name = "FILE")]
+    pub policy: PathBuf,
+    /// Whose adversary: the reward's, or that of a signal with a floor or a cap [default: reward]
+    #[arg(long, value_name = "COLUMN")]
+    pub signal: Option<String>,
+    #[command(flatten)]
+    pub problem: ProblemArgs,
+}
+
+impl Target {
+    pub fn inputs(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.problem.inputs().chain([self.policy.as_path()])
+    }
+
+    /// Reads the policy, of whichever kind it is, for a job.
+    pub fn with_policy<T>(&self, problem: &Problem, job: impl FnOnce(AnyPolicy) -> Result<T>) -> Result<T> {
+        if io::holds_memory_policy(&self.policy) {
+            job((&io::read_memory_policy(&self.policy)?).into())
+        } else {
+            job((&io::read_policy(&self.policy, problem)?).into())
+        }
+    }
+
+    pub fn adversary(&self, problem: &Problem, common: &Common) -> Result<Adversary> {
+        let signal = self.signal.as_deref().unwrap_or(&problem.model().columns[0].name);
+        self.with_policy(problem, |policy| {
+            common.with_solver(|solver| solver.adversary(problem, policy, signal))
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Save the worst-case model: CSV, or NumPy arrays if the name ends in .npz
+    #[arg(long, value_name = "FILE")]
+    model_out: Option<PathBuf>,
+    /// Save the policy as it acts on that model, whose states tell any memories apart
+    #[arg(long, value_name = "FILE")]
+    policy_out: Option<PathBuf>,
+    /// Save every state's harm and visits as CSV
+    #[arg(long, value_name = "FILE")]
+    states_out: Option<PathBuf>,
+    /// How many of the most exploited states to show
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    top: usize,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    output::check_destinations([&args.model_out, &args.policy_out, &args.states_out], args.target.inputs())?;
+    let problem = args.target.problem.load()?;
+    let adversary = args.target.adversary(&problem, common)?;
+    args.model_out.iter().try_for_each(|path| io::write_model(path, adversary.problem.model()))?;
+    args.policy_out.iter().try_for_each(|path| io::write_policy(path, &adversary.policy))?;
+    args.states_out.iter().try_for_each(|path| io::write_exposures(path, &adversary.states))?;
+
+    let Adversary { signal, nominal, worst_case, states, .. } = &adversary;
+    let mut summary = Summary::default();
+    let totals = format_args!(
+        "{signal}: {} with no adversary, {} in the worst case",
+        brief(*nominal),
+        brief(*worst_case)
+    );
+    summary.line("Signal", totals);
+    let total: f64 = states.iter().map(|state| state.harm).sum();
+    let top: Vec<&Exposure> = states.iter().take(args.top).filter(|state| state.harm > 0.0).collect();
+    for Exposure { state, harm, nominal_visits, worst_case_visits } in &top {
+        let (share, [harm, usual, worst]) =
+            (100.0 * harm / total, [*harm, *nominal_visits, *worst_case_visits].map(brief));
+        summary.line(
+            "Exploited",
+            format_args!("state {state}: {harm} ({share:.1}%); visits go from {usual} to {worst}"),
+        );
+    }
+    summary
+        .problem(&problem)
+        .saved("Worst case", &args.model_out)
+        .saved("Policy", &args.policy_out)
+        .saved("States", &args.states_out)
+        .fields(&adversary)
+        .fields(json!({"exploited": top}))
+        .warn(&problem.warnings())
+        .print(common)?;
+    Ok(0)
+}

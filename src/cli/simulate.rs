@@ -1,0 +1,82 @@
+//! `rcmdp simulate`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::adversary::Target;
+use super::common::Common;
+use super::problem::count;
+use super::summary::Summary;
+use super::{Failure, Outcome, output};
+use crate::io::{self, brief};
+use crate::{Adversary, AnyPolicy, Problem, Rollouts, Spread};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The dynamics: nominal, worst-case, or another model's file
+    #[arg(long, value_name = "nominal|worst-case|FILE", default_value = "nominal")]
+    under: PathBuf,
+    /// How many episodes to play
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count::<usize>)]
+    episodes: usize,
+    /// Which draws
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Save every move as a log: CSV, or NumPy arrays if the name ends in .npz
+    #[arg(long, value_name = "FILE")]
+    log_out: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let Args { under, target, .. } = args;
+    if target.signal.is_some() && under != Path::new("worst-case") {
+        return Err(Failure::Usage("--signal belongs to --under worst-case alone".to_owned()));
+    }
+    output::check_destinations([&args.log_out], target.inputs().chain([under.as_path()]))?;
+    let problem = target.problem.load()?;
+    let rollouts = Rollouts::new(args.episodes).seed(args.seed).record(args.log_out.is_some());
+    let play = |world: &Problem, policy: AnyPolicy| {
+        common.with_solver(|solver| solver.simulate(world, policy, rollouts))
+    };
+    let play_own = |world: &Problem| target.with_policy(&problem, |policy| play(world, policy));
+    let (episodes, name) = match under.to_str() {
+        Some("nominal") => (play_own(&problem)?, "the nominal model".to_owned()),
+        Some("worst-case") => {
+            let Adversary { problem, policy, signal, .. } = target.adversary(&problem, common)?;
+            (play(&problem, (&policy).into())?, format!("the worst case for {signal}"))
+        }
+        _ => {
+            let world = problem.nominal_on(io::read_model(under, &target.problem.source.options())?);
+            let played = world.and_then(|world| play_own(&world));
+            (
+                played.map_err(|error| error.at(format_args!("under {}", under.display())))?,
+                under.display().to_string(),
+            )
+        }
+    };
+    args.log_out.iter().try_for_each(|path| io::write_log(path, &episodes.log()?))?;
+
+    let (spreads, length) =
+        (episodes.spreads(), episodes.lengths.iter().sum::<usize>() as f64 / args.episodes as f64);
+    let mut summary = Summary::default();
+    summary.line(
+        "Episodes",
+        format_args!("{} under {name}, of {} steps on average", args.episodes, brief(length)),
+    );
+    for Spread { name, mean, standard_error, lowest, highest } in &spreads {
+        let error =
+            standard_error.map_or(String::new(), |error| format!(" (standard error {})", brief(error)));
+        let [mean, lowest, highest] = [*mean, *lowest, *highest].map(brief);
+        summary.line("Mean", format_args!("{name} {mean}{error}; episodes range from {lowest} to {highest}"));
+    }
+    summary
+        .problem(&problem)
+        .saved("Log", &args.log_out)
+        .fields(json!({"under": name, "episodes": args.episodes, "mean_length": length, "signals": spreads}))
+        .warn(&problem.warnings())
+        .print(common)?;
+    Ok(0)
+}

@@ -1,0 +1,105 @@
+//! `rcmdp sweep`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Map, json};
+
+use super::common::Common;
+use super::problem::ProblemArgs;
+use super::search::SearchArgs;
+use super::summary::Summary;
+use super::{Failure, Outcome, output};
+use crate::io::{self, SweepTable, report};
+use crate::{Axis, Error, Result, Solver, Sweep, SweepResult};
+
+/// The widest common cell: `wasserstein-1`, or six digits with a sign and an exponent.
+const CELL_WIDTH: usize = 13;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Values for radius, for set, or for the threshold of a constrained signal; repeat it for a grid
+    #[arg(long, value_name = "NAME=A,B,...", required = true, value_parser = variation)]
+    vary: Vec<(String, Vec<String>)>,
+    /// Save each result in this CSV file as it finishes, and skip those that it already holds
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Replace the saved results, in place of resuming from them
+    #[arg(long)]
+    restart: bool,
+    /// Write charts of the results; without --out, they are saved beside it in FILE.sweep.csv
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    search: SearchArgs,
+    #[command(flatten)]
+    problem: ProblemArgs,
+}
+
+fn variation(text: &str) -> Result<(String, Vec<String>), String> {
+    let (name, values) =
+        text.rsplit_once('=').ok_or("expected a name, '=' and values, as in radius=0,0.05")?;
+    Ok((name.trim().to_owned(), values.split(',').map(String::from).collect()))
+}
+
+impl Args {
+    fn solver(&self, solver: Solver) -> Solver {
+        self.search.configure(solver, Duration::ZERO)
+    }
+}
+
+pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let out = SweepTable::path_for(args.out.as_deref(), args.report.as_deref());
+    output::check_destinations([&out, &args.report], args.problem.inputs())?;
+    let problem = args.problem.load()?;
+    let axes = args.vary.iter().map(|(name, values)| Axis::parse(&problem, name, values));
+    let axes =
+        axes.collect::<Result<Vec<_>>>().map_err(|error| Failure::Usage(format!("--vary: {error}")))?;
+    let sweep = Sweep::new(&problem, axes)?.memory(args.search.memory);
+    let solver = args.solver(common.quiet_solver());
+    let open = |path| SweepTable::open(path, args.out.is_some(), args.restart, &sweep, &solver);
+    let mut table = out.as_deref().map(open).transpose()?;
+
+    let names = report::column_names(problem.constraints(), &problem.model().columns[0].name);
+    let show = |cells: &[String]| {
+        let width = |name: &String| name.chars().count().max(CELL_WIDTH) + 1;
+        let line = cells.iter().zip(&names).map(|(cell, name)| format!("{cell:0$} ", width(name)));
+        if common.json { Ok(()) } else { output::print(common, Map::new(), line.collect::<String>()) }
+    };
+    show(&names)?;
+    let (mut results, mut resumed) = (Vec::new(), 0);
+    for point in sweep.points() {
+        let saved = table.as_ref().and_then(|table| table.find(point)).cloned();
+        let is_new = saved.is_none();
+        let result =
+            match saved.map_or_else(|| common.with_solver(|s| sweep.solve(&args.solver(s), point)), Ok) {
+                Err(Error::Interrupted) if !results.is_empty() => break,
+                result => result?,
+            };
+        table.iter_mut().filter(|_| is_new).try_for_each(|table| table.add(result.clone()))?;
+        show(&report::shown_cells(problem.constraints(), &result))?;
+        resumed += usize::from(!is_new);
+        results.push(result);
+    }
+    let title = format!("Sweep of {}", args.problem.source.model.file_name().unwrap_or_default().display());
+    args.report.iter().try_for_each(|path| io::write_report(path, &title, &sweep, &results))?;
+
+    let (done, points) = (results.len(), sweep.points().len());
+    let mut warnings = SweepResult::distinct_warnings(&results);
+    if done < points {
+        let advice =
+            if out.is_some() { "the same command carries on from there" } else { "--out would keep them" };
+        warnings.push(format!("stopped after {done} of {points} points; {advice}"));
+    }
+    show(&[])?;
+    output::warn(&warnings);
+    Summary::default()
+        .line("Points", format_args!("{done} of {points}, {resumed} of them from an earlier run"))
+        .model(problem.model())
+        .line("Episode", format_args!("{} steps; start: {}", problem.horizon(), problem.start()))
+        .saved("Results", &out)
+        .saved("Report", &args.report)
+        .fields(json!({"points": points, "resumed": resumed, "results": results, "warnings": warnings}))
+        .print(common)?;
+    Ok(if done < points { 130 } else { 0 })
+}

@@ -1,0 +1,11 @@
+//! What happens to a given policy: the adversary's model against it, and episodes drawn at random.
+
+mod adversary;
+mod player;
+mod rollout;
+mod unfold;
+mod worst_layer;
+
+pub use adversary::{Adversary, Exposure};
+pub use player::AnyPolicy;
+pub use rollout::{Episodes, Rollouts, Spread};

@@ -1,0 +1,66 @@
+//! A short name for all that a sweep holds fixed, by which saved results are known to be its own.
+
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::model::{Label, Problem};
+use crate::{Solver, Sweep};
+
+struct Digest(Xxh3);
+
+impl Digest {
+    fn text(&mut self, text: impl std::fmt::Display) {
+        self.0.update(format!("{text}\0").as_bytes());
+    }
+
+    fn numbers(&mut self, numbers: impl IntoIterator<Item = impl Into<f64>>) {
+        numbers.into_iter().for_each(|number| self.0.update(&number.into().to_le_bytes()));
+        self.text("");
+    }
+
+    fn labels(&mut self, labels: impl Iterator<Item = Label>) {
+        labels.for_each(|label| self.text(label));
+        self.text("");
+    }
+
+    fn problem(&mut self, problem: &Problem) {
+        let model = problem.model();
+        self.labels(model.states.iter());
+        self.labels(model.actions.iter());
+        self.numbers(model.twin_of.iter().copied());
+        self.numbers(model.ends_on_entry.iter().copied());
+        for layer in problem.layers() {
+            for whole in [&layer.first_row, &layer.action, &layer.next] {
+                self.numbers(whole.iter().copied());
+            }
+            self.numbers(layer.first_entry.iter().map(|&entry| entry as f64));
+            self.numbers(layer.probability.iter().copied());
+            self.numbers(
+                layer.radius.iter().flatten().map(|&radius| if radius.is_nan() { -1.0 } else { radius }),
+            );
+            for signal in problem.signals() {
+                self.text(format_args!("{} {}", signal.sign, layer.payoffs[signal.column].kind()));
+                self.numbers(layer.payoffs[signal.column].values().iter().copied());
+            }
+        }
+        self.numbers([problem.horizon() as f64, problem.discount()]);
+        self.numbers(problem.start_mass().iter().copied());
+        for (state, point) in problem.coordinates().iter().flat_map(|coordinates| coordinates.points()) {
+            self.text(state);
+            self.numbers(point.iter().copied());
+        }
+    }
+}
+
+/// It leaves out what each result states itself, and the back end and threads, which a resumed run may change.
+pub(super) fn of(sweep: &Sweep, solver: &Solver) -> String {
+    let mut digest = Digest(Xxh3::new());
+    digest.problem(sweep.problem());
+    digest.numbers([solver.penalty.unwrap_or(f64::INFINITY), solver.settings.verify.into()]);
+    let request = &solver.request;
+    if sweep.memory || request.certify || request.frontier {
+        let limit = request.time_limit.map(|limit| limit.as_secs_f64());
+        digest.numbers([sweep.memory.into(), request.gap.unwrap_or(-1.0), limit.unwrap_or(-1.0)]);
+    }
+    // The letter keeps a spreadsheet from taking it for a number.
+    format!("p{:016x}", digest.0.digest())
+}

@@ -1,0 +1,197 @@
+//! A sweep's results as CSV, saved after each point and read again to resume.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::fingerprint;
+use super::header::Names;
+use super::table::{Line, Table};
+use super::text::write_sheet;
+use crate::error::{invalid, require};
+use crate::model::{Ball, Constraint, column_key};
+use crate::sweep::{ball_from_name, ball_name};
+use crate::{Baseline, ConstraintValue, Error, Point, Result, Solver, Sweep, SweepResult};
+
+const PROBLEM: Names = &["problem"];
+const FIRST: [&str; 7] =
+    ["set", "radius", "status", "reward", "upper_bound", "non_robust_reward", "non_robust_met"];
+const OF_CONSTRAINT: [&str; 5] = ["threshold", "value", "attainable", "met", "non_robust"];
+const LAST: [&str; 3] = ["backend", "seconds", "warnings"];
+const BETWEEN_WARNINGS: &str = " | ";
+
+/// The results of one sweep so far, kept in a file.
+#[derive(Debug)]
+pub struct SweepTable {
+    path: PathBuf,
+    constraints: Vec<Constraint>,
+    fingerprint: String,
+    results: Vec<SweepResult>,
+}
+
+impl SweepTable {
+    /// Starts with no results. Whatever is at `path` is replaced when the first one is added.
+    pub fn create(path: impl AsRef<Path>, sweep: &Sweep, solver: &Solver) -> Result<Self> {
+        super::atomic::check_writable(path.as_ref())?;
+        Ok(Self {
+            path: path.as_ref().to_owned(),
+            constraints: sweep.problem().constraints().to_vec(),
+            fingerprint: fingerprint::of(sweep, solver),
+            results: Vec::new(),
+        })
+    }
+
+    /// Starts with the results in the file, if there is one. Fails if they belong to another problem.
+    pub fn resume(path: impl AsRef<Path>, sweep: &Sweep, solver: &Solver) -> Result<Self> {
+        let mut table = Self::create(path, sweep, solver)?;
+        if table.path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+            table.results = table.read().map_err(|error| match error {
+                Error::Input(cause) => {
+                    invalid!("{cause}; name another file, or replace this one with --restart")
+                }
+                other => other,
+            })?;
+        }
+        Ok(table)
+    }
+
+    /// Where a front end keeps results: in the file that was named for them, or else beside the report.
+    pub(crate) fn path_for(named: Option<&Path>, report: Option<&Path>) -> Option<PathBuf> {
+        named.map(Path::to_owned).or_else(|| Some(report?.with_extension("sweep.csv")))
+    }
+
+    /// Opens [`Self::path_for`]'s file. Nobody asked to keep one that was not named, so it may start afresh.
+    pub(crate) fn open(
+        path: &Path,
+        is_named: bool,
+        restart: bool,
+        sweep: &Sweep,
+        solver: &Solver,
+    ) -> Result<Self> {
+        match (!restart).then(|| Self::resume(path, sweep, solver)) {
+            Some(resumed) if is_named || resumed.is_ok() => resumed,
+            _ => Self::create(path, sweep, solver),
+        }
+    }
+
+    /// The result at a point, if it is there.
+    pub fn find(&self, point: &Point) -> Option<&SweepResult> {
+        self.results.iter().find(|result| result.point == *point)
+    }
+
+    /// Adds a result, and saves the file.
+    pub fn add(&mut self, result: SweepResult) -> Result<()> {
+        self.results.push(result);
+        let names = sweep_columns(&self.constraints);
+        let header: Vec<&str> = names.iter().map(String::as_str).chain([PROBLEM[0]]).collect();
+        write_sheet(&self.path, &header, |sheet| {
+            self.results.iter().try_for_each(|result| {
+                sweep_cells(result).into_iter().try_for_each(|cell| match cell {
+                    Value::String(text) => sheet.text(text),
+                    Value::Bool(flag) => sheet.text(flag),
+                    number => sheet.number(number.as_f64().unwrap_or(f64::NAN)),
+                })?;
+                sheet.text(&self.fingerprint)?;
+                sheet.end_line()
+            })
+        })
+    }
+
+    fn read(&self) -> Result<Vec<SweepResult>> {
+        let table = Table::open(&self.path, &[PROBLEM])?;
+        let (problem, columns) = table.columns(|header| {
+            let find = |wanted: &String| {
+                let found = header.names.iter().position(|name| column_key(name) == column_key(wanted));
+                found.ok_or_else(|| invalid!("there is no column '{wanted}', so it is not from this sweep"))
+            };
+            let columns = sweep_columns(&self.constraints).iter().map(find).collect::<Result<Vec<_>>>()?;
+            Ok((header.need(PROBLEM)?, columns))
+        })?;
+        let mut results = Vec::new();
+        table.for_each_line(|line| {
+            require!(
+                line.label(problem)?.to_string().eq_ignore_ascii_case(&self.fingerprint),
+                "this result is for another model, or other settings"
+            );
+            results.push(read_result(line, &columns, &self.constraints)?);
+            Ok(())
+        })?;
+        Ok(results)
+    }
+}
+
+/// The names of a result's cells.
+pub(crate) fn sweep_columns(constraints: &[Constraint]) -> Vec<String> {
+    let own = constraints.iter().enumerate().flat_map(|(index, Constraint { signal, .. })| {
+        let earlier =
+            constraints[..index].iter().filter(|other| column_key(&other.signal) == column_key(signal));
+        let number = Some(earlier.count()).filter(|&count| count > 0).map(|count| format!("_{}", count + 1));
+        OF_CONSTRAINT.map(|part| format!("{signal}{}_{part}", number.as_deref().unwrap_or_default()))
+    });
+    FIRST.map(String::from).into_iter().chain(own).chain(LAST.map(String::from)).collect()
+}
+
+pub(crate) fn sweep_cells(result: &SweepResult) -> Vec<Value> {
+    let SweepResult { point, status, reward, upper_bound, non_robust, backend, seconds, .. } = result;
+    let mut cells = vec![json!(ball_name(point.ball)), json!(point.radius), json!(status), json!(reward)];
+    cells.extend([json!(upper_bound), json!(non_robust.reward), json!(non_robust.met)]);
+    for (own, baseline) in result.constraints.iter().zip(&non_robust.values) {
+        cells.extend([
+            json!(own.threshold),
+            json!(own.value),
+            json!(own.attainable),
+            json!(own.met),
+            json!(baseline),
+        ]);
+    }
+    let warnings = result.warnings.join(BETWEEN_WARNINGS).replace(['\n', '\r'], " ");
+    cells.extend([json!(backend), json!(seconds), json!(warnings)]);
+    cells
+}
+
+/// `columns` are in the order of [`sweep_columns`].
+fn read_result(line: &mut Line, columns: &[usize], asked: &[Constraint]) -> Result<SweepResult> {
+    let (first, rest) = columns.split_at(FIRST.len());
+    let (own, last) = rest.split_at(rest.len() - LAST.len());
+    let (mut constraints, mut values) = (Vec::new(), Vec::new());
+    for (at, Constraint { signal, sense, .. }) in own.chunks(OF_CONSTRAINT.len()).zip(asked) {
+        constraints.push(ConstraintValue {
+            name: signal.clone(),
+            sense: *sense,
+            threshold: finite(line, at[0])?,
+            value: finite(line, at[1])?,
+            attainable: finite(line, at[2])?,
+            met: line.flag(at[3])?,
+        });
+        values.push(finite(line, at[4])?);
+    }
+    let warnings =
+        (!line.is_blank(last[2])).then(|| line.label(last[2])).transpose()?.map(|all| all.to_string());
+    Ok(SweepResult {
+        point: Point {
+            ball: ball_from_name(&line.label(first[0])?.to_string(), Ball::default())?,
+            radius: finite(line, first[1])?,
+            thresholds: constraints.iter().map(|constraint| constraint.threshold).collect(),
+        },
+        status: word(line, first[2])?,
+        reward: finite(line, first[3])?,
+        upper_bound: (!line.is_blank(first[4])).then(|| finite(line, first[4])).transpose()?,
+        constraints,
+        non_robust: Baseline { reward: finite(line, first[5])?, values, met: line.flag(first[6])? },
+        backend: word(line, last[0])?,
+        seconds: finite(line, last[1])?,
+        warnings: warnings.iter().flat_map(|all| all.split(BETWEEN_WARNINGS)).map(String::from).collect(),
+    })
+}
+
+fn finite(line: &mut Line, column: usize) -> Result<f64> {
+    let number = line.number(column)?;
+    require!(number.is_finite(), "{number} is not a result");
+    Ok(number)
+}
+
+fn word<T: DeserializeOwned>(line: &Line, column: usize) -> Result<T> {
+    let word = line.label(column)?.to_string().to_lowercase();
+    serde_json::from_value(word.into()).map_err(|cause| invalid!("{cause}"))
+}

@@ -1,0 +1,69 @@
+//! The adversary's model, and episodes.
+
+use pyo3::prelude::*;
+use serde_json::json;
+
+use super::bridge::{Run, detached};
+use super::labels::array;
+use super::log::NativeLog;
+use super::memory::EitherPolicy;
+use super::model::NativeModel;
+use super::policy::NativePolicy;
+use super::problem::NativeProblem;
+use crate::{Episodes, Exposure, Rollouts};
+
+/// The totals as JSON, the worst-case model, the policy on it, and its values and then the columns of each state's exposure.
+#[pyfunction]
+pub(super) fn adversary<'py>(
+    py: Python<'py>,
+    problem: &NativeProblem,
+    policy: EitherPolicy,
+    signal: &str,
+    run: Run,
+) -> PyResult<(String, NativeModel, NativePolicy, [Bound<'py, PyAny>; 5])> {
+    let found = run.whole(py, |solver, _| solver.adversary(&problem.0, policy.get(), signal))?;
+    let model = problem.0.model();
+    let column = |cell: fn(&Exposure) -> f64| array(py, found.states.iter().map(cell));
+    let arrays = [
+        array(py, found.values.iter().flatten().copied()),
+        array(py, found.states.iter().filter_map(|own| model.states.index_of(&own.state))),
+        column(|own| own.harm),
+        column(|own| own.nominal_visits),
+        column(|own| own.worst_case_visits),
+    ];
+    Ok((
+        json!(found).to_string(),
+        NativeModel(found.problem.model().clone()),
+        NativePolicy(found.policy),
+        arrays,
+    ))
+}
+
+#[pyclass(frozen, name = "Episodes", module = "rcmdp._native")]
+pub(super) struct NativeEpisodes(Episodes);
+
+#[pyfunction]
+pub(super) fn simulate(
+    py: Python<'_>,
+    problem: &NativeProblem,
+    policy: EitherPolicy,
+    rollouts: (usize, u64, bool),
+    run: Run,
+) -> PyResult<NativeEpisodes> {
+    let (episodes, seed, record) = rollouts;
+    let rollouts = Rollouts::new(episodes).seed(seed).record(record);
+    run.whole(py, |solver, _| solver.simulate(&problem.0, policy.get(), rollouts)).map(NativeEpisodes)
+}
+
+#[pymethods]
+impl NativeEpisodes {
+    /// The lengths, then each signal's totals.
+    fn totals<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyAny>> {
+        let totals = self.0.totals.iter().map(|totals| array(py, totals.iter().copied()));
+        [array(py, self.0.lengths.iter().map(|&length| length as i64))].into_iter().chain(totals).collect()
+    }
+
+    fn log(&self, py: Python<'_>) -> PyResult<NativeLog> {
+        Ok(NativeLog(detached(py, || self.0.log())?.into()))
+    }
+}

@@ -1,0 +1,56 @@
+//! `rcmdp._native`, the compiled half of the Python package. `python/rcmdp` checks arguments and is the interface.
+
+mod bridge;
+mod errors;
+mod features;
+mod inspection;
+mod labels;
+mod learning;
+mod log;
+mod memory;
+mod model;
+mod offline_learning;
+mod policy;
+mod problem;
+mod sweep;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the command with these arguments, and returns its exit code.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| crate::cli::run(arguments))
+}
+
+#[pymodule(name = "_native")]
+mod native {
+    #[pymodule_export]
+    use super::errors::{check_destinations, with_keywords};
+    #[pymodule_export]
+    use super::features::NativeFeaturePolicy;
+    #[pymodule_export]
+    use super::inspection::{NativeEpisodes, adversary, simulate};
+    #[pymodule_export]
+    use super::learning::{NativeSampled, sample_simulator, sample_table};
+    #[pymodule_export]
+    use super::log::{NativeLog, log_roles};
+    #[pymodule_export]
+    use super::memory::{NativeEpisode, NativeMemoryPolicy};
+    #[pymodule_export]
+    use super::model::{NativeModel, column_key, model_roles};
+    #[pymodule_export]
+    use super::offline_learning::offline;
+    #[pymodule_export]
+    use super::policy::NativePolicy;
+    #[pymodule_export]
+    use super::problem::{NativeProblem, evaluate, read_coordinates, read_start, solve, solve_with_memory};
+    #[pymodule_export]
+    use super::run_command;
+    #[pymodule_export]
+    use super::sweep::{NativeSweep, NativeSweepTable};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

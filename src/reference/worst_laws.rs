@@ -1,0 +1,24 @@
+//! The adversary's laws themselves, which the tuned back ends never store.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::operator::{Operator, Outcome};
+use crate::backend::Diversion;
+use crate::model::Problem;
+
+/// The worst law of some rows at one step, for a signal whose values at the next step are `later`.
+pub(crate) fn worst_laws(
+    problem: &Problem,
+    step: usize,
+    signal: usize,
+    later: &[f64],
+    rows: Range<usize>,
+) -> Vec<Vec<Diversion>> {
+    let weights: Vec<f64> = (0..problem.signals().len()).map(|other| f64::from(other == signal)).collect();
+    let operator = Operator::new(problem, step, &weights, later);
+    let diversion = |Outcome { node, entry, probability, .. }| Diversion { node, entry, probability };
+    let law = |row: usize| operator.worst_case(row).law.into_iter().map(diversion).collect();
+    rows.into_par_iter().with_min_len(32).map(law).collect()
+}

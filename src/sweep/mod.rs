@@ -1,0 +1,235 @@
+//! Solves one model at every combination of some radii, thresholds and balls.
+
+mod axis;
+
+pub use axis::{Axis, Point};
+pub(crate) use axis::{ball_from_name, ball_name};
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{invalid, require};
+use crate::model::{Ball, Layer, Problem, limits};
+use crate::{BackendKind, ConstraintValue, Error, Result, Solution, Solver, Status};
+
+const MAX_POINTS: usize = 10_000;
+
+/// What was found at one point of a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SweepResult {
+    /// The settings.
+    #[serde(flatten)]
+    pub point: Point,
+    /// Whether the constraints are met.
+    pub status: Status,
+    /// The policy's worst-case reward.
+    pub reward: f64,
+    /// As in a [`Solution`].
+    pub upper_bound: Option<f64>,
+    /// One for each constraint of the problem.
+    pub constraints: Vec<ConstraintValue>,
+    /// The policy that was planned with no adversary, when it meets this point's.
+    pub non_robust: Baseline,
+    /// The back end that did the work.
+    pub backend: BackendKind,
+    /// The time that this point took.
+    pub seconds: f64,
+    /// What the reader of these values should know.
+    pub warnings: Vec<String>,
+}
+
+impl SweepResult {
+    /// Each warning once. Every point that misses a threshold says so in its own words, so one of them is enough.
+    pub(crate) fn distinct_warnings(results: &[Self]) -> Vec<String> {
+        let (solved, missed): (Vec<_>, Vec<_>) =
+            results.iter().partition(|result| result.status == Status::Solved);
+        let mut seen = rustc_hash::FxHashSet::default();
+        let all = solved.iter().chain(missed.first()).flat_map(|result| &result.warnings);
+        let mut warnings: Vec<String> = all.filter(|warning| seen.insert(*warning)).cloned().collect();
+        if !missed.is_empty() {
+            warnings.push(format!("a threshold is missed at {} of {} points", missed.len(), results.len()));
+        }
+        warnings
+    }
+}
+
+/// The worst-case values of a policy that was planned at radius 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Baseline {
+    /// Its worst-case reward.
+    pub reward: f64,
+    /// Its worst-case total for each constraint of the problem.
+    pub values: Vec<f64>,
+    /// Whether it still meets them all.
+    pub met: bool,
+}
+
+/// A problem, and the points at which to solve it. The model is shared between them.
+///
+/// ```
+/// use rcmdp::{Axis, Problem, Solver, Sweep};
+///
+/// let problem = Problem::builder(rcmdp::problems::river_swim(5)?, 10).build()?;
+/// let sweep = Sweep::new(&problem, [Axis::Radius(vec![0.0, 0.05, 0.1])])?;
+/// for point in sweep.points() {
+///     let result = sweep.solve(&Solver::new(), point)?;
+///     assert!(result.reward >= result.non_robust.reward - 1e-9);
+/// }
+/// # Ok::<(), rcmdp::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Sweep {
+    problem: Problem,
+    points: Vec<Point>,
+    pub(crate) memory: bool,
+    /// The last solve at radius 0, with its thresholds. Neighbouring points share it.
+    nominal: Mutex<Option<(Vec<f64>, Arc<Solution>)>>,
+}
+
+impl Sweep {
+    /// Every combination of the axes' values, each of which is checked now. Other settings are the problem's.
+    pub fn new(problem: &Problem, axes: impl IntoIterator<Item = Axis>) -> Result<Self> {
+        let (mut balls, mut radii) = (None, None);
+        let mut thresholds = vec![None; problem.constraints().len()];
+        for axis in axes {
+            match axis {
+                Axis::Ball(values) => set_once(&mut balls, "the set", values)?,
+                Axis::Radius(values) => set_once(&mut radii, "the radius", values)?,
+                Axis::Threshold(at, values) => {
+                    let slot =
+                        thresholds.get_mut(at).ok_or_else(|| invalid!("there is no constraint {at}"))?;
+                    set_once(slot, &format!("'{}'", problem.constraints()[at].signal), values)?;
+                }
+            }
+        }
+        let has_own =
+            |layer: &Layer| layer.radius.as_ref().is_some_and(|own| own.iter().all(|r| !r.is_nan()));
+        require!(
+            radii.is_none() || !problem.layers().iter().all(has_own),
+            "every row has its own radius, so varying the radius would change nothing"
+        );
+        let balls: Vec<Ball> = balls.unwrap_or(vec![problem.ball()]);
+        let radii: Vec<f64> = radii.unwrap_or(vec![problem.radius()]);
+        let asked = thresholds.into_iter().zip(problem.constraints());
+        let thresholds: Vec<Vec<f64>> =
+            asked.map(|(values, own)| values.unwrap_or(vec![own.threshold])).collect();
+        let count = thresholds.iter().map(Vec::len).fold(balls.len() * radii.len(), usize::saturating_mul);
+        limits::at_most("the number of points in a sweep", count, MAX_POINTS)?;
+
+        let combinations = thresholds.iter().fold(vec![Vec::new()], |so_far, values| {
+            so_far
+                .iter()
+                .flat_map(|first| values.iter().map(|value| [&first[..], &[*value]].concat()))
+                .collect()
+        });
+        let mut points = Vec::with_capacity(count);
+        for (thresholds, &ball) in
+            combinations.iter().flat_map(|all| balls.iter().map(move |ball| (all, ball)))
+        {
+            points.extend(radii.iter().map(|&radius| Point { ball, radius, thresholds: thresholds.clone() }));
+        }
+        let sweep = Self { problem: problem.clone(), points, memory: false, nominal: Mutex::default() };
+        // A ball's faults show at any radius above 0, and no threshold's depend on the ball.
+        let widest = radii.iter().copied().fold(0.0, f64::max);
+        let first = || sweep.points[0].clone();
+        let trials = (balls.iter().map(|&ball| Point { ball, radius: widest, ..first() }))
+            .chain(
+                radii
+                    .iter()
+                    .filter(|r| !(0.0..f64::INFINITY).contains(*r))
+                    .map(|&radius| Point { radius, ..first() }),
+            )
+            .chain(
+                sweep.points.iter().filter(|point| point.thresholds.iter().any(|b| !b.is_finite())).cloned(),
+            );
+        trials.into_iter().try_for_each(|point| sweep.problem_at(&point).map(drop))?;
+        Ok(sweep)
+    }
+
+    /// Whether the robust policies have memory, as from [`Solver::solve_with_memory`].
+    #[must_use]
+    pub fn memory(self, memory: bool) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// The problem that the points vary.
+    pub fn problem(&self) -> &Problem {
+        &self.problem
+    }
+
+    /// The points: by thresholds, then by ball, then by radius.
+    pub fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    /// The problem with a point's settings.
+    pub fn problem_at(&self, point: &Point) -> Result<Problem> {
+        let mut builder = self.problem.to_builder().ball(point.ball).radius(point.radius);
+        builder.constraints.iter_mut().zip(&point.thresholds).for_each(|(own, &value)| own.threshold = value);
+        builder.build()
+    }
+
+    /// Solves at one point, and judges the non-robust policy there. A solve that is stopped early is an
+    /// [`Error::Interrupted`], so that no result is kept that a whole run would have bettered.
+    pub fn solve(&self, solver: &Solver, point: &Point) -> Result<SweepResult> {
+        let (started, problem) = (Instant::now(), self.problem_at(point)?);
+        let nominal = self.nominal_solution(solver, &problem, point)?;
+        let judged = solver.evaluate(&problem, &nominal.policy)?;
+        let solution = match (problem.is_robust(), self.memory) {
+            (_, true) => finished(solver, solver.solve_with_memory(&problem))?.without_policy(),
+            (true, _) => finished(solver, solver.solve(&problem))?.without_policy(),
+            // At radius 0 the cheap bound is exact already.
+            (false, _) => Solution::clone(&nominal).without_policy(),
+        };
+        Ok(SweepResult {
+            point: point.clone(),
+            status: solution.status,
+            reward: solution.reward,
+            upper_bound: solution.upper_bound,
+            constraints: solution.constraints,
+            non_robust: Baseline {
+                reward: judged.reward,
+                values: judged.constraints.iter().map(|constraint| constraint.value).collect(),
+                met: judged.status == Status::Solved,
+            },
+            backend: solution.backend,
+            seconds: started.elapsed().as_secs_f64(),
+            warnings: solution.warnings,
+        })
+    }
+
+    fn nominal_solution(&self, solver: &Solver, problem: &Problem, point: &Point) -> Result<Arc<Solution>> {
+        let kept = || self.nominal.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, solution)) = kept().as_ref().filter(|(thresholds, _)| *thresholds == point.thresholds)
+        {
+            return Ok(solution.clone());
+        }
+        let plain = Solver { request: Default::default(), ..solver.clone() };
+        let solution = Arc::new(finished(solver, plain.solve(&problem.nominal()?))?);
+        *kept() = Some((point.thresholds.clone(), solution.clone()));
+        Ok(solution)
+    }
+}
+
+fn finished<T>(solver: &Solver, outcome: Result<T>) -> Result<T> {
+    let stopped = solver.settings.progress.as_ref().is_some_and(|progress| progress.should_stop());
+    if stopped { Err(Error::Interrupted) } else { outcome }
+}
+
+/// Repeated values count once.
+fn set_once<T: PartialEq>(slot: &mut Option<Vec<T>>, name: &str, values: Vec<T>) -> Result<()> {
+    require!(slot.is_none(), "{name} is varied twice; give all its values at once");
+    require!(!values.is_empty(), "{name} is given no values");
+    limits::at_most("the number of points in a sweep", values.len(), MAX_POINTS)?;
+    let distinct = slot.insert(Vec::new());
+    for value in values {
+        if !distinct.contains(&value) {
+            distinct.push(value);
+        }
+    }
+    Ok(())
+}
