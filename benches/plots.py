@@ -1,7 +1,10 @@
-"""Draws the manual's plots of speed and of sample budgets.
+"""Draws one of the manual's plots: python benches/plots.py KIND SOURCE docs/KIND.svg
 
-rcmdp bench --json > bench.json && python benches/plots.py sizes bench.json docs/sizes.svg
-cargo run --release --example sample_budget > budget.csv && python benches/plots.py budget budget.csv docs/budget.svg
+KIND      SOURCE
+sizes     rcmdp bench --json
+budget    cargo run --release --example sample_budget
+put       cargo run --release --example american_put
+frontier  rcmdp solve --frontier-out
 """
 
 import json
@@ -46,7 +49,32 @@ def budget(path: str) -> Figure:
     return figure
 
 
+def put(path: str) -> Figure:
+    runs = pd.read_csv(path)
+    figure, panels = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
+    for axes, signal in zip(panels, ["reward", "utility"], strict=True):
+        for radius, own in runs.groupby("radius"):
+            axes.plot(own["up"], own[signal], "o-", label=f"radius {radius}")
+        axes.set(xlabel="true chance that the price rises", ylabel=signal)
+    panels[1].axhline(runs["threshold"].iloc[0], color="k", linestyle=":", label="floor")
+    panels[1].legend()
+    return figure
+
+
+def frontier(path: str) -> Figure:
+    points = pd.read_csv(path)
+    figure, (bounds, gaps) = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
+    bounds.plot(points["threshold"], points["reward"], label="a policy with memory")
+    bounds.plot(points["threshold"], points["upper_bound"], "k:", label="upper bound")
+    bounds.set(xlabel="threshold", ylabel="worst-case reward")
+    bounds.legend()
+    gaps.plot(points["threshold"], points["upper_bound"] - points["reward"])
+    gaps.set(xlabel="threshold", ylabel="gap", ylim=(0, None))
+    return figure
+
+
 if __name__ == "__main__":
     kind, source, target = sys.argv[1:]
     plt.rcParams["svg.fonttype"] = "none"
-    {"sizes": sizes, "budget": budget}[kind](source).savefig(target, metadata={"Date": None})
+    plots = {plot.__name__: plot for plot in (sizes, budget, put, frontier)}
+    plots[kind](source).savefig(target, metadata={"Date": None})

@@ -56,7 +56,8 @@ impl Adversary {
                 let costs = (0..nodes * nodes).map(cost).collect();
                 Self::Wasserstein(Transport { nodes, costs, unit, order }.into())
             }
-            _ => Self::Tv,
+            // Without an adversary there is no geometry, and every ball is the same.
+            (Ball::Tv(_), _) | (Ball::Wasserstein(_), None) => Self::Tv,
         })
     }
 

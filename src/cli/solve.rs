@@ -7,7 +7,7 @@ use super::common::Common;
 use super::problem::ProblemArgs;
 use super::search::SearchArgs;
 use super::summary::{Summary, exit_code};
-use super::{Failure, Outcome, output};
+use super::{Outcome, output};
 use crate::{Problem, Result, Solution, Solver, io};
 
 #[derive(clap::Args)]
@@ -25,14 +25,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
-    let [policy, frontier] = [&args.policy_out, &args.frontier_out]
-        .map(|path| path.as_ref().and_then(|path| std::path::absolute(path).ok()));
-    if policy.is_some() && policy == frontier {
-        return Err(Failure::Usage("--policy-out and --frontier-out name the same file".to_owned()));
-    }
-    for path in args.policy_out.iter().chain(&args.frontier_out) {
-        output::check_destination(path, args.problem.inputs())?;
-    }
+    output::check_destinations([&args.policy_out, &args.frontier_out], args.problem.inputs())?;
     let started = Instant::now();
     let problem = args.problem.load()?;
     let (load, mut summary) = (started.elapsed(), Summary::default());

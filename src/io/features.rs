@@ -1,18 +1,15 @@
 //! Feature tables and groups of states as CSV; anchors and feature policies as JSON.
 
-use std::io::{Read, Write};
 use std::path::Path;
 
-use super::atomic::write_atomically;
 use super::header::{ACTION, Names, STATE};
+use super::json::{read_json, write_json};
 use super::table::{NumericColumns, Table};
 use super::text::write_sheet;
+use crate::Result;
 use crate::error::{invalid, require};
-use crate::model::Label;
-use crate::model::linear::{
-    Anchors, FeaturePolicy, FeatureTable, FeatureTableBuilder, from_versioned, to_versioned,
-};
-use crate::{Error, Result};
+use crate::model::linear::{Anchors, FeaturePolicy, FeatureTable, FeatureTableBuilder};
+use crate::model::{Label, from_versioned, to_versioned};
 
 const GROUP: Names = &["group"];
 const ANCHORS: (&str, u64) = ("rcmdp anchors", 1);
@@ -69,19 +66,6 @@ pub(crate) fn read_groups(path: &Path) -> Result<Vec<(Label, Label)>> {
         Ok(())
     })?;
     Ok(groups)
-}
-
-pub(crate) fn read_json<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let mut text = String::new();
-    let decode = |file| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file).read_to_string(&mut text)
-    };
-    std::fs::File::open(path).and_then(decode).map_err(|cause| Error::io(path, cause))?;
-    parse(&text).map_err(|error| error.at(path.display()))
-}
-
-pub(crate) fn write_json(path: &Path, text: &str) -> Result<()> {
-    write_atomically(path, |file| writeln!(file, "{text}"))
 }
 
 pub(crate) fn read_anchors(path: &Path) -> Result<Anchors> {

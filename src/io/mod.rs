@@ -8,6 +8,7 @@ mod exposures;
 mod features;
 mod fingerprint;
 pub(crate) mod header;
+mod json;
 pub(crate) mod log_csv;
 mod log_npz;
 mod memory_policy;
@@ -33,7 +34,8 @@ pub use states::{read_coordinates, read_start};
 pub use sweep_table::SweepTable;
 
 pub(crate) use destination::{check_destination, check_destinations};
-pub(crate) use features::{read_anchors, read_groups, read_json, write_anchors, write_json};
+pub(crate) use features::{read_anchors, read_groups, write_anchors};
+pub(crate) use json::{read_json, write_json};
 pub(crate) use memory_policy::holds_memory_policy;
 pub(crate) use text::brief;
 

@@ -22,6 +22,7 @@ mod reach;
 mod rounding;
 mod start;
 mod table;
+mod versioned;
 
 pub use arrays::ArrayModel;
 pub use ball::{Ball, Reach};
@@ -47,3 +48,4 @@ pub(crate) use payoff::{Column, Payoffs, Signal, nearest_zero};
 pub(crate) use policy::Rule;
 pub(crate) use rounding::{check_probability, checked_sum};
 pub(crate) use table::column_key;
+pub(crate) use versioned::{from_versioned, to_versioned};

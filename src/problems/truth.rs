@@ -6,7 +6,7 @@ use super::linear::Numbers;
 use super::{AmericanPut, LinearProblem};
 use crate::Result;
 use crate::error::invalid;
-use crate::model::linear::{from_versioned, to_versioned};
+use crate::model::{from_versioned, to_versioned};
 use crate::offline::{OfflinePolicy, OfflineProblem};
 
 const FORMAT: (&str, u64) = ("rcmdp true model", 1);

@@ -48,7 +48,7 @@ impl MemoryReference {
             }
             (Ball::ChiSquared, _) => chi_squared::worst_law(&held, nominal.budget),
             (Ball::Kl, _) => kl::worst_law(&held, nominal.budget),
-            _ => tv::worst_law(reached, nominal.budget),
+            (Ball::Tv(_), _) | (Ball::Wasserstein(_), None) => tv::worst_law(reached, nominal.budget),
         };
         worst.iter().for_each(|outcome| law[outcome.node] = outcome.probability);
         law

@@ -1,9 +1,10 @@
 //! Policies with memory at the command line, and their file.
 
-use rcmdp::{MemoryPolicy, io};
+use rcmdp::{MemoryPolicy, ModelOptions, Problem, io};
 use serde_json::{Value, json};
 
 use crate::command::{MACHINE, desk_with_machine};
+use crate::fuzz::{fuzz, solver};
 use crate::support::{assert_close, in_repository, number, read_json};
 
 const FIXTURE: &str = "tests/fixtures/memory-policy-v1.json";
@@ -75,7 +76,7 @@ fn flags_that_do_not_go_together_are_refused() {
         ("--memory --time-limit nan", 2, "from 0 up"),
         ("--frontier-out f.csv", 1, "needs a constraint"),
         ("--frontier-out machine.csv", 1, "is an input"),
-        ("--frontier-out f.csv --policy-out ./f.csv", 2, "same file"),
+        ("--frontier-out f.csv --policy-out ./f.csv", 1, "two results"),
     ] {
         desk.assert_refused(&format!("solve {MACHINE} {flags}"), code, &[phrase]);
     }
@@ -125,6 +126,22 @@ fn the_fixture_runs_and_has_the_value_worked_out_by_hand() {
         1,
         &["state 'cracked'", "'service' is not available"],
     );
+}
+
+#[test]
+fn fuzzed_policies_with_memory_never_panic() {
+    let desk = desk_with_machine();
+    let model = io::read_model(desk.path("machine.csv"), &ModelOptions::new()).unwrap();
+    let problem = Problem::builder(model, 2).radius(0.1).at_most("risk", 1.0).build().unwrap();
+    let judge = |bytes: &[u8]| {
+        let policy = io::read_memory_policy(desk.write("fuzzed.json", bytes))?;
+        let mut episode = policy.start("new", 0)?;
+        while episode.act().is_some() {
+            episode.observe("worn")?;
+        }
+        Ok(solver().evaluate_with_memory(&problem, &policy)?.reward)
+    };
+    fuzz(vec![(&judge, vec![std::fs::read(in_repository(FIXTURE)).unwrap()])]);
 }
 
 #[test]

@@ -44,8 +44,10 @@ fn rows_of(log: &Log) -> Vec<[f64; 7]> {
     desk.read("log.csv").lines().skip(1).map(row).collect()
 }
 
+type Payoff = fn(&[f64; 7]) -> f64;
+
 /// The same moves with other signals.
-fn repaid(rows: &[[f64; 7]], signals: &[(&str, fn(&[f64; 7]) -> f64)]) -> Log {
+fn repaid(rows: &[[f64; 7]], signals: &[(&str, Payoff)]) -> Log {
     let ids = |index: usize| rows.iter().map(move |row| row[index] as usize);
     let log = LogBuilder::new().steps(ids(1)).states(ids(2), ids(6)).actions(ids(3));
     signals.iter().fold(log, |log, (name, paid)| log.signal(*name, rows.iter().map(paid))).build().unwrap()

@@ -34,7 +34,7 @@ impl Known<'_> {
             Law::dense((0..states).map(|_| true), masses.collect())
         };
         let dynamics = Dynamics {
-            nodes: vec![Arc::new(self.table.nodes.clone()); horizon],
+            nodes: std::iter::repeat_n(Arc::new(self.table.nodes.clone()), horizon).collect(),
             laws: self.laws[..horizon - 1].iter().map(by_state).collect(),
             draws: vec![f64::INFINITY; horizon],
             start: vec![1.0 / states as f64; states],

@@ -8,7 +8,7 @@ use super::feature_map::push_features;
 use super::{Anchors, FeatureMap, FeatureRule, Mapping, Nodes, Sparse};
 use crate::Result;
 use crate::error::{invalid, require};
-use crate::model::Label;
+use crate::model::{Label, from_versioned, to_versioned};
 
 const FORMAT: (&str, u64) = ("rcmdp feature policy", 1);
 
@@ -121,12 +121,12 @@ impl FeaturePolicy {
             },
             steps: self.rules.clone(),
         };
-        super::to_versioned(&saved, FORMAT)
+        to_versioned(&saved, FORMAT)
     }
 
     /// Reads and checks the saved form.
     pub fn from_json(text: &str) -> Result<Self> {
-        let Saved { actions, dimension, anchors, steps } = super::from_versioned(text, FORMAT)?;
+        let Saved { actions, dimension, anchors, steps } = from_versioned(text, FORMAT)?;
         require!(!steps.is_empty() && !actions.is_empty(), "the policy has no steps or no actions");
         for (step, rule) in steps.iter().enumerate() {
             rule.check(dimension).map_err(|error| error.at(format_args!("step {step}")))?;

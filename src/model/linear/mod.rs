@@ -13,7 +13,6 @@ mod rule;
 mod samples;
 mod spacing;
 mod sparse;
-mod versioned;
 
 pub use anchors::Anchors;
 pub use feature_map::{FeatureMap, Features};
@@ -29,7 +28,6 @@ pub(crate) use rule::{Cells, FeatureRule, rectified, softmax, take_readings};
 pub(crate) use samples::{Fit, Samples};
 pub(crate) use spacing::Spacing;
 pub(crate) use sparse::Sparse;
-pub(crate) use versioned::{from_versioned, to_versioned};
 
 /// Each step holds a few square matrices of this side.
 pub(crate) const MAX_FEATURES: usize = 4096;

@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{Memory, MemoryPolicy, MemoryTable, Move, Place};
 use crate::Result;
 use crate::error::{invalid, require};
-use crate::model::linear::{from_versioned, to_versioned};
 use crate::model::rounding::{check_probability, checked_sum};
-use crate::model::{Interner, Label, Labels};
+use crate::model::{Interner, Label, Labels, from_versioned, to_versioned};
 
 const FORMAT: (&str, u64) = ("rcmdp memory policy", 1);
 

@@ -10,7 +10,7 @@ const BEYOND_ANY_LEVEL: f64 = 1e300;
 impl Stage<'_> {
     /// The worst case of each signal when the layer's row `index` hands out these slacks.
     pub fn secure(&self, index: usize, row: &Row, mut slacks: Vec<f32>) -> (Pair, Plan) {
-        slacks.iter_mut().for_each(|slack| *slack = slack.max(0.0).min(f32::MAX));
+        slacks.iter_mut().for_each(|slack| *slack = if *slack > 0.0 { slack.min(f32::MAX) } else { 0.0 });
         merge_repeats(row, &mut slacks);
         let value = |((&set, paid), &slack): ((&usize, &Pair), &f32)| {
             let pair = at_slack(self.corners(set), slack);

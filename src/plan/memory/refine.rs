@@ -108,12 +108,6 @@ pub(super) fn refine(
     loop {
         let start = Start::new(problem.start_mass(), &tables.cells);
         let Survey { gap, own_gap, demands } = target.survey(&start);
-        if std::env::var_os("K_LOG").is_some() {
-            eprintln!(
-                "round {round} gap {gap:.6} own {own_gap:.6} aim {aim:.6} {last:?} {last_time:?} {}MB",
-                tables.bytes() >> 20
-            );
-        }
         (milestone, stalled) = if own_gap < (1.0 - LEAST_PROGRESS) * milestone {
             (own_gap, 0)
         } else {
