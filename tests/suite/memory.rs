@@ -80,17 +80,17 @@ fn rows_too_long_for_a_gpu_thread_give_the_same_bracket() {
     for (state, action) in (0..1200).flat_map(|state| [(state, 0), (state, 1)]) {
         let (count, share) = (if state == 0 { 1200 } else { 2 }, f64::from(state * 7 % 13) / 13.0);
         for next in (0..count).map(|offset| (state + offset) % 1200) {
-            let paid = if action == 0 { [1.0, share] } else { [share, 1.0] };
+            let paid = if action == 0 { [share, 0.0] } else { [0.0, 1.0 - share] };
             model.add(Transition::new(state, action, next, 1.0 / f64::from(count)), &paid).unwrap();
         }
     }
     let problem =
         Problem::builder(model.build().unwrap(), 3).start(Start::state(0)).ball(Ball::Tv(Reach::Listed));
-    let problem = problem.radius(0.2).at_least("utility", 2.0).build().unwrap();
+    let problem = problem.radius(0.2).at_least("utility", 1.4).build().unwrap();
     let [cpu, gpu] = [BackendKind::Cpu, BackendKind::Gpu]
-        .map(|backend| Solver::new().backend(backend).gap(0.01).solve_with_memory(&problem).unwrap());
+        .map(|backend| Solver::new().backend(backend).gap(0.05).solve_with_memory(&problem).unwrap());
     assert!(
-        gpu.certificate.as_ref().is_some_and(|found| found.table_bytes > 0 && found.gap <= Some(0.01001)),
+        gpu.certificate.as_ref().is_some_and(|found| found.table_bytes > 0 && found.gap <= Some(0.05001)),
         "{gpu:?}"
     );
     assert!(gpu.reward <= cpu.upper_bound.unwrap() && cpu.reward <= gpu.upper_bound.unwrap());

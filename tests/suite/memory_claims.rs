@@ -44,7 +44,8 @@ fn challenge(seed: u64, backend: BackendKind) {
     );
     // At the very edge the frontier may be vertical.
     let closed = certificate.gap.unwrap() <= 0.01 * certificate.span + rounding[0];
-    assert!(closed || share == 0.0, "seed {seed}: {found:?}");
+    let promised = certificate.reward_with_memory.unwrap() - 1e-4 * certificate.span - rounding[0];
+    assert!(closed && found.reward >= promised || share == 0.0, "seed {seed}: {found:?}");
 
     // The bound that is reported is never below the solver's own policy, so the challengers come from other solves.
     let judge = Setup::REFERENCE.solver();

@@ -35,9 +35,10 @@ fn a_saved_policy_with_memory_evaluates_to_the_values_that_were_reported() {
 fn the_summary_states_the_gap() {
     let desk = desk_with_machine();
     for (flag, phrase) in [("--memory", "\nMemory "), ("--certify", "; --memory attains ")] {
-        let summary =
-            String::from_utf8(desk.run(&format!("solve {MACHINE} --at-most risk=0.5 {flag}")).stdout)
-                .unwrap();
+        let summary = String::from_utf8(
+            desk.run(&format!("solve {MACHINE} --at-most risk=0.5 --gap 0.02 {flag}")).stdout,
+        )
+        .unwrap();
         assert!(summary.contains("% of the span") && summary.contains(phrase), "{summary}");
     }
 }

@@ -168,7 +168,7 @@ fn several_constraints_a_penalty_and_the_impossible_each_get_their_status() {
         let impossible = learn(ask.at_least("utility", 5.0)).solution;
         assert_eq!(
             (impossible.status, impossible.constraints[0].value),
-            (Status::Infeasible, free.constraints[0].attainable)
+            (Status::Infeasible, impossible.constraints[0].attainable)
         );
     }
 }

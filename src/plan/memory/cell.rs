@@ -9,7 +9,7 @@ use crate::backend::memory::{Pair, blend};
 #[derive(Clone, Debug)]
 pub(super) struct Plan {
     pub row: usize,
-    /// Empty in the safest plan and the richest, whose level says it all.
+    /// Empty if the level says it all, as it may in the safest plan and the richest.
     pub slacks: Vec<f32>,
     /// The level to keep after a move that has no slack of its own.
     pub level: f64,

@@ -29,10 +29,10 @@ impl Stage<'_> {
     /// The plan that goes on as safely as it can, or else as richly.
     pub fn secure_extreme(&self, index: usize, row: &Row, safest: bool) -> (Pair, Plan) {
         let (slack, level) = if safest { (0.0, BEYOND_ANY_LEVEL) } else { (f32::MAX, -BEYOND_ANY_LEVEL) };
-        (
-            self.secure(index, row, vec![slack; row.sets.len()]).0,
-            Plan { row: index, slacks: Vec::new(), level },
-        )
+        let (pair, plan) = self.secure(index, row, vec![slack; row.sets.len()]);
+        // An intersection's end is not the end of each of its sets, so such a plan needs its own level.
+        let intersects = row.sets.last().is_some_and(|&set| set >= self.nodes());
+        (pair, if intersects { plan } else { Plan { row: index, slacks: Vec::new(), level } })
     }
 
     /// What a plan secures now.
