@@ -40,7 +40,7 @@ mod model;
 mod plan;
 pub mod problems;
 mod progress;
-#[cfg(feature = "python")]
+#[cfg(all(feature = "python", not(test)))]
 mod python;
 mod reference;
 mod solution;

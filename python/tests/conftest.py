@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,9 @@ MACHINE = ROOT / "examples" / "machine.csv"
 CAPPED = {"horizon": 8, "start": "worn", "radius": 0.02, "reach": "listed", "at_most": {"risk": 0.2}}
 CAPPED_FLAGS = "--horizon 8 --start worn --radius 0.02 --reach listed --at-most risk=0.2"
 
+# A background job starts with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @pytest.fixture
 def machine():
@@ -28,8 +32,8 @@ def _in_scratch_folder(tmp_path, monkeypatch):
 def command(name, *arguments, code=0):
     """The JSON of the command that the package installs. Each string is split into words."""
     words = [word for own in arguments for word in (own.split() if isinstance(own, str) else [str(own)])]
-    script = Path(sys.executable).with_name("rcmdp")
-    done = subprocess.run([script, name, *words, "--json"], capture_output=True, text=True, check=False)
+    line = [sys.executable, "-m", "rcmdp", name, *words, "--json"]
+    done = subprocess.run(line, capture_output=True, text=True, check=False)
     assert done.returncode == code, done.stderr
     return json.loads(done.stdout)
 

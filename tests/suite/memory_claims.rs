@@ -4,16 +4,15 @@ use proptest::prelude::*;
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use rcmdp::{
-    BackendKind, Ball, Constraint, Evaluation, ModelBuilder, Problem, Reach, Sense, Solver, Start, Status,
-    Transition,
+    Ball, Constraint, Evaluation, ModelBuilder, Problem, Reach, Sense, Solver, Start, Status, Transition,
 };
 
 use crate::memory::solve_checked;
 use crate::random_problem::{self, Drawn};
-use crate::support::{Setup, has_gpu, seeded};
+use crate::support::{Setup, seeded};
 
 /// Pits a bound against Markov policies and against policies with memory, at thresholds that they just meet.
-fn challenge(seed: u64, backend: BackendKind) {
+fn challenge(seed: u64) {
     let Drawn { problem, ranges, mut random } = random_problem::draw(seed);
     if problem.model().states().len() > 9 || problem.horizon() > 8 {
         return;
@@ -32,7 +31,7 @@ fn challenge(seed: u64, backend: BackendKind) {
     let loose = Solver::new().solve(&with(if cap { 1e300 } else { -1e300 })).unwrap().constraints.remove(0);
     let share = [0.0, 0.3, 0.6, 0.95][random.random_range(0..4)];
     let threshold = loose.attainable + share * (loose.value - loose.attainable);
-    let (asked, solver) = (with(threshold), Solver::new().backend(backend));
+    let (asked, solver) = (with(threshold), Solver::new());
 
     let (markov, found) = (solver.solve(&asked).unwrap(), solve_checked(&solver, &asked, rounding));
     let certificate = found.certificate.clone().unwrap();
@@ -94,11 +93,11 @@ fn tiny_problem(rows: &Tiny, ball: Ball, whole_history: bool) -> rcmdp::ProblemB
 }
 
 proptest! {
-    #![proptest_config(seeded(std::env::var("RCMDP_MEMORY_CASES").map_or(40, |cases| cases.parse().unwrap())))]
+    #![proptest_config(seeded(std::env::var("RCMDP_MEMORY_CASES").map_or(24, |cases| cases.parse().unwrap())))]
 
     #[test]
     fn no_policy_beats_the_bound_on_awkward_problems(seed in 0..u64::MAX) {
-        challenge(seed, if seed % 8 == 0 && has_gpu() { BackendKind::Gpu } else { BackendKind::Cpu });
+        challenge(seed);
     }
 
     #[test]

@@ -63,8 +63,14 @@ fn the_oracle_is_near_the_best_known_on_the_cpu() {
 #[test]
 fn the_oracle_is_near_the_best_known_on_the_gpu() {
     if has_gpu() {
-        assert_near_best_known(BackendKind::Gpu, &cases());
+        assert_near_best_known(BackendKind::Gpu, &cases()[5..10]);
     }
+}
+
+#[test]
+#[ignore = "a software adapter takes minutes; scripts/gpu-check runs it"]
+fn the_oracle_is_near_the_best_known_on_the_gpu_in_every_case() {
+    assert_near_best_known(BackendKind::Gpu, &cases());
 }
 
 #[test]

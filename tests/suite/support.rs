@@ -123,6 +123,8 @@ impl Desk {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
+        // A background job ignores Ctrl-C and its children would too, but they do not inherit a handler.
+        _ = ctrlc::set_handler(|| std::process::exit(130));
         let mut command = Command::new(env!("CARGO_BIN_EXE_rcmdp"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path());
         command
