@@ -8,7 +8,7 @@ mod memory;
 #[cfg(test)]
 mod parity;
 
-#[cfg(feature = "python")]
+#[cfg(all(feature = "python", not(test)))]
 pub(crate) use choice::thread_pool;
 pub use choice::{BackendKind, Dual};
 pub(crate) use choice::{Place, Settings, Site, Work};

@@ -225,7 +225,7 @@ impl Interner {
         *slot
     }
 
-    #[cfg(feature = "python")]
+    #[cfg(all(feature = "python", not(test)))]
     pub fn label(&self, id: u32) -> &Label {
         &self.seen[id as usize]
     }
