@@ -108,9 +108,10 @@ def main() -> None:
         "NumPy": lambda folder: numpy_table(folder, counted=False),
         "NumPy, counting pairs first": lambda folder: numpy_table(folder, counted=True),
     }
+    put: dict[str, Callable[[str], float]] = {"NumPy": numpy_put}
     for problem, episodes, peers in [
         (f"linear --states 1000 --features {DIMENSION} --horizon 10 --radius {RADIUS}", 100_000, table),
-        (f"put --anchors {DIMENSION // 2}", 78_000, {"NumPy": numpy_put}),
+        (f"put --anchors {DIMENSION // 2}", 78_000, put),
     ]:
         with tempfile.TemporaryDirectory() as folder:
             made = rcmdp(f"generate {problem} --episodes {round(options.scale * episodes)} --npz --out {folder}")

@@ -29,7 +29,9 @@ def main(binary: str, states: int) -> None:
             rows = columns["state"] * ACTIONS + columns["action"]
             entries = (columns["probability"], (rows, columns["next_state"]))
             transitions = sparse.csr_array(entries, shape=(states * ACTIONS, states))
-            payoffs = {name: columns[name][::SUCCESSORS].reshape(states, ACTIONS).copy() for name in ("reward", "utility")}
+            payoffs = {
+                name: columns[name][::SUCCESSORS].reshape(states, ACTIONS).copy() for name in ("reward", "utility")
+            }
         del rows, entries
 
         seconds: dict[str, list[float]] = {"command": [], "Python": []}

@@ -1,12 +1,12 @@
 """The compiled half of the package, which is no part of its interface. A `str` result is JSON."""
 
+from types import SimpleNamespace
 from typing import Any, Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import Floats
-from ._features import Source
 from ._labels import Column
 from ._learning import Budget
 from ._log import LogColumns
@@ -18,6 +18,37 @@ from ._table import Table
 
 _Array: TypeAlias = NDArray[Any]
 _Solved: TypeAlias = tuple[str, Policy, bool]
+
+__all__ = [
+    "VERSION",
+    "Episode",
+    "Episodes",
+    "FeaturePolicy",
+    "Log",
+    "MemoryPolicy",
+    "Model",
+    "Policy",
+    "Problem",
+    "Sampled",
+    "Sweep",
+    "SweepTable",
+    "adversary",
+    "check_destinations",
+    "column_key",
+    "evaluate",
+    "log_roles",
+    "model_roles",
+    "offline",
+    "read_coordinates",
+    "read_start",
+    "run_command",
+    "sample_simulator",
+    "sample_table",
+    "simulate",
+    "solve",
+    "solve_with_memory",
+    "with_keywords",
+]
 
 VERSION: str
 
@@ -140,5 +171,5 @@ def sample_table(truth: Problem, budget: Budget, run: Run) -> Sampled: ...
 def sample_simulator(outline: Outline, question: Question, budget: Budget, run: Run) -> Sampled: ...
 def log_roles(names: list[str], continuous: bool) -> str: ...
 def offline(
-    log: Log, source: Source, question: LogQuestion, run: Run
+    log: Log, source: SimpleNamespace, question: LogQuestion, run: Run
 ) -> tuple[str, tuple[Policy, Model] | None, FeaturePolicy | None, bool]: ...

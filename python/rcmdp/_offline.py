@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
@@ -131,7 +132,7 @@ def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -
     with running(given) as run:
         episodes = log_from(log, takes_points(source), vocabularies)
         described = source._source(episodes, vocabularies[1]) if isinstance(source, FeatureMap) else source
-        values, table, function, interrupted = _native.offline(episodes, described, question, run)
+        values, table, function, interrupted = _native.offline(episodes, SimpleNamespace(**described), question, run)
     policy: Policy | FeaturePolicy
     if table is not None:
         policy = Policy(table[0], Model._wrap(table[1], vocabularies))

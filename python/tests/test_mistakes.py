@@ -132,6 +132,7 @@ def test_a_result_never_replaces_its_own_model():
             rcmdp.solve(model, 2, policy_out="./model.csv")
 
 
+ALSO_CALLED = {"frontier_out": "frontier", "groups": "groups|no features"}
 CALLS = {
     "solve": (rcmdp.solve, {"model": MACHINE, "horizon": 2}, rcmdp._planning.SolveOptions),
     "wasserstein": (rcmdp.solve, {"model": MACHINE, "horizon": 2, "set": "wasserstein", "coordinates": None}, None),
@@ -148,7 +149,7 @@ CALLS = {
         None,
     ),
     "offline": (rcmdp.offline, {"log": LOG, "anchors": 2}, rcmdp._offline.OfflineOptions),
-    "features": (rcmdp.offline, {"log": LOG, "features": None, "groups": None}, None),
+    "features": (lambda **given: rcmdp.offline(LOG, **given), {"features": None, "groups": None}, None),
     "frame": (Model.from_frame, {"frame": FRAME}, rcmdp._model.ModelOptions),
     "gymnasium": (Model.from_gymnasium, {"env": gymnasium.make("FrozenLake-v1"), "signals": None}, None),
 }
@@ -166,6 +167,6 @@ def test_any_odd_value_works_or_is_blamed_on_its_argument(call):
             except FileNotFoundError:
                 pass
             except (TypeError, ValueError) as error:
-                if name not in str(error) and not (name == "progress" and value is len):
+                if not re.search(ALSO_CALLED.get(name, name), str(error)) and not (name == "progress" and value is len):
                     unnamed.append(f"{name}={value!r}: {error}"[:200])
     assert unnamed == []

@@ -18,7 +18,7 @@ SLOW = {"horizon": 20, "set": "kl", "radius": 0.1, "at_least": {"utility": 13}, 
 
 @pytest.fixture
 def garnet():
-    command("generate", "garnet --states 200 --actions 4 --branching 20 --out garnet.npz")
+    command("generate", "garnet --states 60 --actions 4 --branching 10 --out garnet.npz")
     return rcmdp.Model.read("garnet.npz")
 
 

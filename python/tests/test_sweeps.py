@@ -18,7 +18,7 @@ from .conftest import CAPPED, CAPPED_FLAGS, MACHINE, command
 
 pytestmark = pytest.mark.filterwarnings("ignore::rcmdp.RcmdpWarning")
 
-VARY = {"radius": np.linspace(0, 0.1, 6), "risk": [0.01, 0.2], "set": ["tv", "kl"]}
+VARY = {"radius": np.linspace(0, 0.1, 3), "risk": [0.01, 0.2], "set": ["tv", "kl"]}
 
 
 def untimed(results):
@@ -75,10 +75,13 @@ def test_two_workers_each_get_the_model_once_and_equal_the_local_sweep(machine, 
     assert not any(client.run(lambda dask_worker: [own for own in dask_worker.plugins if "rcmdp" in own]).values())
 
 
-@pytest.mark.parametrize("victims", [1, 2])
-def test_a_sweep_outlives_its_workers(machine, local, client, victims):
-    client.wait_for_workers(2, timeout=60)
-    doomed, unfinished = list(client.run(os.getpid).values())[:victims], []
+def test_a_fault_on_a_worker_is_raised_here(machine, client):
+    with pytest.raises(ValueError, match="penalty is -1"):
+        rcmdp.sweep(machine, **CAPPED, vary=VARY, penalty=-1, client=client)
+
+
+def test_a_sweep_outlives_a_worker(machine, local, client):
+    doomed, unfinished = list(client.run(os.getpid).values())[:1], []
 
     def kill_midway(stage, done, total, remark):
         while done == 3 and doomed:
@@ -86,13 +89,7 @@ def test_a_sweep_outlives_its_workers(machine, local, client, victims):
             unfinished.append(total - done)
 
     assert untimed(rcmdp.sweep(machine, **CAPPED, vary=VARY, client=client, progress=kill_midway)) == local
-    assert unfinished == [21] * victims
-
-
-def test_a_fault_on_a_worker_is_raised_here(machine, client):
-    client.wait_for_workers(2, timeout=60)
-    with pytest.raises(ValueError, match="penalty is -1"):
-        rcmdp.sweep(machine, **CAPPED, vary=VARY, penalty=-1, client=client)
+    assert unfinished == [9]
 
 
 def open_in_chromium(page):

@@ -14,9 +14,8 @@ use crate::model::linear::Spacing;
 use crate::offline::{Anchors, FeatureMap, FeaturePolicy, FeatureTable, FeatureTableBuilder, Features, Log};
 use crate::{Label, Result, io};
 
-/// `rcmdp._features.Source`: a dict with the keys of one of these.
+/// `rcmdp._features.Source`, as an object with the attributes of one of these.
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
 pub(super) enum Source<'py> {
     TableFile {
         table_file: PathBuf,

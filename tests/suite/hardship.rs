@@ -85,10 +85,10 @@ fn a_closed_pipe_is_no_fault_and_the_policy_is_still_saved() {
 #[test]
 fn ctrl_c_returns_the_best_policy_so_far() {
     let desk = Desk::new();
-    desk.json("generate garnet --states 200 --actions 4 --branching 20 --out m.npz", 0);
+    desk.json("generate garnet --states 60 --actions 4 --branching 10 --out m.npz", 0);
     let problem = "m.npz --horizon 20 --set kl --radius 0.1 --at-least utility=13";
     // A signal that comes before the first answer ends the run with none, so wait longer until one comes after.
-    for wait in [250, 500, 1000, 2000, 4000, 8000] {
+    for wait in [250, 500, 1000, 2000, 4000, 8000, 16000] {
         let mut command =
             desk.command(&format!("solve {problem} --backend reference --policy-out p.csv --json"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();

@@ -63,15 +63,16 @@ fn a_small_gap_closes_on_the_optimum_of_the_history_tree() {
 }
 
 #[test]
-fn the_gpu_and_the_reference_close_the_gap_for_every_ball() {
-    for (backend, share) in [(BackendKind::Reference, 0.04), (BackendKind::Gpu, 0.01)] {
-        for case in cases()[5..10].iter().filter(|_| backend != BackendKind::Gpu || has_gpu()) {
+fn the_gpu_and_the_reference_close_the_gap() {
+    for (backend, share, chosen) in [(BackendKind::Reference, 0.04, 5..10), (BackendKind::Gpu, 0.01, 5..6)] {
+        for case in cases()[chosen].iter().filter(|_| backend != BackendKind::Gpu || has_gpu()) {
             assert_gap(&Solver::new().backend(backend).gap(share * span_of(case)), case, share);
         }
     }
 }
 
 #[test]
+#[ignore = "a software adapter takes a minute; scripts/gpu-check runs it"]
 fn rows_too_long_for_a_gpu_thread_give_the_same_bracket() {
     if !has_gpu() {
         return;

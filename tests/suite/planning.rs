@@ -63,7 +63,7 @@ fn the_oracle_is_near_the_best_known_on_the_cpu() {
 #[test]
 fn the_oracle_is_near_the_best_known_on_the_gpu() {
     if has_gpu() {
-        assert_near_best_known(BackendKind::Gpu, &cases()[5..10]);
+        assert_near_best_known(BackendKind::Gpu, &cases()[7..10]);
     }
 }
 

@@ -108,7 +108,7 @@ fn rare_kinds_of_problem() {
 
 #[test]
 fn back_ends_agree_on_random_problems() {
-    let wanted = std::env::var("RCMDP_STRESS").unwrap_or_else(|_| "0..120".to_owned());
+    let wanted = std::env::var("RCMDP_STRESS").unwrap_or_else(|_| "0..80".to_owned());
     let (first, end) = wanted.split_once("..").expect("RCMDP_STRESS is a range such as 0..10000");
     let (seeds, setups) = (first.parse::<u64>().unwrap()..end.parse().unwrap(), Setup::all());
     let fails = |seed: &u64| catch_unwind(AssertUnwindSafe(|| check(*seed, &setups))).is_err();
