@@ -27,8 +27,13 @@ fn a_saved_policy_with_memory_evaluates_to_the_values_that_were_reported() {
         assert_eq!([&judged["reward"], &judged["constraints"]], [&solved["reward"], &solved["constraints"]]);
     }
     let frontier = desk.read("f.csv");
-    assert!(frontier.starts_with("threshold,reward,upper_bound\n") && frontier.lines().count() == 202);
-    assert!(frontier.lines().last().unwrap().starts_with("0,"), "the strictest cap on risk is 0");
+    let saved = std::fs::read_to_string(in_repository("tests/fixtures/frontier-v1.csv")).unwrap();
+    assert_eq!((frontier.lines().next(), frontier.lines().count()), (saved.lines().next(), 202));
+    let cells = |line: &str| line.split(',').map(|cell| cell.parse().unwrap()).collect::<Vec<f64>>();
+    for (now, then) in frontier.lines().skip(1).step_by(50).map(cells).zip(saved.lines().skip(1).map(cells)) {
+        assert_close(now[0], then[0], 1e-6, "threshold");
+        assert!(now[1] <= then[2] + 1e-4 && then[1] <= now[2] + 1e-4, "{now:?} against {then:?}");
+    }
 }
 
 #[test]
