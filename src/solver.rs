@@ -125,7 +125,7 @@ impl Solver {
     /// use rcmdp::{Problem, Solver, Start, problems::Garnet};
     ///
     /// let problem = Problem::builder(Garnet::new(6, 2, 3).build()?, 4).start(Start::state(0));
-    /// let problem = problem.radius(0.1).at_least("utility", 2.0).build()?;
+    /// let problem = problem.radius(0.1).at_least("utility", 1.7).build()?;
     /// let solution = Solver::new().gap(1e-3).solve_with_memory(&problem)?;
     /// assert!(solution.upper_bound.unwrap() - solution.reward <= 1e-3);
     ///
