@@ -28,7 +28,7 @@ use vector::Vector;
 
 use crate::Result;
 use crate::backend::Backend;
-use crate::layout::{Block, Layout, Tiling};
+use crate::layout::{Block, Layout, Tiling, parts};
 use crate::model::{Layer, Policy, Problem, Rule, limits};
 use crate::progress::Monitor;
 
@@ -170,9 +170,4 @@ impl<T: Real> Backend for Cpu<T> {
         });
         Ok(Policy::new(problem, rules.collect()))
     }
-}
-
-/// Cuts consecutive parts off a table. An empty table gives empty parts.
-fn parts<T>(mut table: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
-    lengths.map(|length| table.split_off_mut(..length).unwrap_or_default()).collect()
 }

@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
-use super::{Layout, Scalar};
+use bytemuck::Pod;
+use rayon::prelude::*;
+
+use super::{Layout, Scalar, parts};
 use crate::model::{Layer, Payoffs};
 
 /// The row of a slot that only pads its slice.
 pub(crate) const EMPTY_SLOT: u32 = u32::MAX;
+/// The fewest slices to give a thread. Only a GPU's blocks have more.
+const SLICES_PER_THREAD: usize = 256;
 
 /// How a back end wants its rows cut.
 #[derive(Clone, Copy, Debug)]
@@ -72,10 +77,10 @@ impl Tiling {
 impl<T: Scalar> Block<T> {
     pub fn new(layout: &Layout, layer: &Layer, nodes: Range<usize>, tiling: &Tiling) -> Self {
         let rows = layer.first_row[nodes.start] as usize..layer.first_row[nodes.end] as usize;
-        let Arrangement { slices, slot_row, slot_source, entry_source } =
-            Arrangement::new(layer, rows.clone(), tiling, layout.kernel.is_tv());
-        let by_slot =
-            |value: &dyn Fn(usize) -> T| slot_source.iter().map(|&row| value(row)).collect::<Vec<T>>();
+        let arrangement = Arrangement::new(layer, rows.clone(), tiling, layout.kernel.is_tv());
+        let by_slot = |value: &dyn Fn(usize) -> T| {
+            arrangement.slot_source.iter().map(|&row| value(row)).collect::<Vec<T>>()
+        };
         let signals = layout.problem.signals().iter().zip(&layout.frame.scales);
         let payoffs = signals.map(|(signal, scale)| {
             let of_row = || by_slot(&|row| scale.store(signal.unlisted(layer, row)));
@@ -84,83 +89,86 @@ impl<T: Scalar> Block<T> {
                 Payoffs::NextState(_) => BlockPayoffs { by_slot: vec![], by_entry: vec![], unlisted: vec![] },
                 Payoffs::Transition(payoffs) => {
                     let by_entry =
-                        entry_source.iter().map(|&(entry, _)| scale.store(signal.sign * payoffs[entry]));
-                    BlockPayoffs { by_slot: vec![], by_entry: by_entry.collect(), unlisted: of_row() }
+                        arrangement.by_entry(|entry| scale.store(signal.sign * payoffs[entry]), None);
+                    BlockPayoffs { by_slot: vec![], by_entry, unlisted: of_row() }
                 }
             }
         });
         // A positive probability stays positive, since χ² and KL can only use outcomes that are possible.
-        let probability = |&(entry, padding): &(usize, bool)| match layer.probability[entry] {
-            probability if padding || probability == 0.0 => T::zero(),
+        let probability = |entry: usize| match layer.probability[entry] {
+            0.0 => T::zero(),
             probability => T::of(probability.max(T::TINY)),
         };
         let budget = || by_slot(&|row| layout.budget(layout.problem.row_radius(layer, row)));
         Self {
             nodes,
             rows,
-            slices,
-            slot_row,
             budget: if layer.radius.is_some() { budget() } else { Vec::new() },
-            next: entry_source.iter().map(|&(entry, _)| layer.next[entry]).collect(),
-            probability: entry_source.iter().map(probability).collect(),
+            next: arrangement.by_entry(|entry| layer.next[entry], None),
+            probability: arrangement.by_entry(probability, Some(T::zero())),
             payoffs: payoffs.collect(),
+            slices: arrangement.slices,
+            slot_row: arrangement.slot_row,
         }
     }
 }
 
-/// Where each slot and entry of a block comes from in the layer.
-struct Arrangement {
+/// Which row of the layer each slot of a block holds.
+struct Arrangement<'a> {
+    layer: &'a Layer,
+    lanes: usize,
+    /// Whether entries at probability 0 are stored.
+    keep_impossible: bool,
     slices: Vec<Slice>,
     slot_row: Vec<u32>,
     /// An empty slot repeats a real row, so kernels need not know about it.
     slot_source: Vec<usize>,
-    /// With whether it is only padding.
-    entry_source: Vec<(usize, bool)>,
+    entry_count: usize,
 }
 
-impl Arrangement {
-    fn new(layer: &Layer, rows: Range<usize>, tiling: &Tiling, keep_impossible: bool) -> Self {
-        let mut kept: Vec<usize> =
-            Vec::with_capacity(layer.first_entry[rows.end] - layer.first_entry[rows.start]);
-        let keep = |row: usize| {
-            let start = kept.len();
-            kept.extend(
-                layer.entries(row).filter(|&entry| keep_impossible || layer.probability[entry] > 0.0),
-            );
-            (row, start..kept.len())
-        };
-        let mut order: Vec<(usize, Range<usize>)> = rows.clone().map(keep).collect();
-        order.sort_by_key(|(_, entries)| std::cmp::Reverse(entries.len()));
+impl<'a> Arrangement<'a> {
+    fn new(layer: &'a Layer, rows: Range<usize>, tiling: &Tiling, keep_impossible: bool) -> Self {
+        let (lanes, (slices, slot_row, slot_source)) = (tiling.lanes, Default::default());
+        let mut own = Self { layer, lanes, keep_impossible, slices, slot_row, slot_source, entry_count: 0 };
+        let mut order: Vec<(usize, usize)> = rows.clone().map(|row| (row, own.kept(row).count())).collect();
+        order.sort_by_key(|&(_, length)| std::cmp::Reverse(length));
         let (long, short) =
-            order.split_at(order.partition_point(|(_, entries)| entries.len() > tiling.longest_shared));
-
-        let lanes = tiling.lanes;
-        let entry_source = Vec::with_capacity(kept.len());
-        let mut arrangement =
-            Self { slices: Vec::new(), slot_row: Vec::new(), slot_source: Vec::new(), entry_source };
+            order.split_at(order.partition_point(|&(_, length)| length > tiling.longest_shared));
         for group in long.chunks(1).chain(short.chunks(lanes)) {
-            let longest = group[0].1.len();
+            let longest = group[0].1;
             let spread = longest > tiling.longest_shared;
             let depth = if spread { longest.div_ceil(lanes) } else { longest };
-            let first_entry = arrangement.entry_source.len();
-            arrangement.slices.push(Slice { first_entry, depth, spread });
-            arrangement.entry_source.resize(first_entry + depth * lanes, (0, true));
-            for lane in 0..lanes {
-                let (row, entries) = &group[lane.min(group.len() - 1)];
-                arrangement.slot_source.push(*row);
-                arrangement.slot_row.push(if lane < group.len() {
-                    (row - rows.start) as u32
-                } else {
-                    EMPTY_SLOT
-                });
-                let entries = &kept[entries.clone()];
-                for level in 0..depth {
-                    let entry = entries.get(if spread { level * lanes + lane } else { level });
-                    arrangement.entry_source[first_entry + level * lanes + lane] =
-                        entry.map_or((entries[entries.len() - 1], true), |&entry| (entry, false));
+            own.slices.push(Slice { first_entry: own.entry_count, depth, spread });
+            own.entry_count += depth * lanes;
+            own.slot_source.extend((0..lanes).map(|lane| group[lane.min(group.len() - 1)].0));
+            own.slot_row.extend(group.iter().map(|(row, _)| (row - rows.start) as u32));
+            own.slot_row.resize(own.slot_source.len(), EMPTY_SLOT);
+        }
+        own
+    }
+
+    fn kept(&self, row: usize) -> impl Iterator<Item = usize> {
+        self.layer.entries(row).filter(|&entry| self.keep_impossible || self.layer.probability[entry] > 0.0)
+    }
+
+    /// Lays out a value of each entry. A short row is filled up with `padding`, or else with its last value.
+    fn by_entry<V: Pod + Send + Sync>(
+        &self,
+        value: impl Fn(usize) -> V + Sync,
+        padding: Option<V>,
+    ) -> Vec<V> {
+        let mut table = bytemuck::zeroed_vec(self.entry_count);
+        let places = parts(&mut table, self.slices.iter().map(|slice| slice.depth * self.lanes));
+        places.into_par_iter().enumerate().with_min_len(SLICES_PER_THREAD).for_each(|(index, places)| {
+            let width = if self.slices[index].spread { 1 } else { self.lanes };
+            for (lane, &row) in self.slot_source[index * self.lanes..][..width].iter().enumerate() {
+                let (mut entries, mut last) = (self.kept(row), V::zeroed());
+                for place in places[lane..].iter_mut().step_by(width) {
+                    last = entries.next().map_or(padding.unwrap_or(last), &value);
+                    *place = last;
                 }
             }
-        }
-        arrangement
+        });
+        table
     }
 }

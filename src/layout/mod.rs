@@ -106,3 +106,8 @@ impl Layout {
         ends.map(|(node, &ends)| !ends && !layer.rows(node).is_empty()).collect()
     }
 }
+
+/// Cuts consecutive parts off a table. An empty table gives empty parts.
+pub(crate) fn parts<T>(mut table: &mut [T], lengths: impl Iterator<Item = usize>) -> Vec<&mut [T]> {
+    lengths.map(|length| table.split_off_mut(..length).unwrap_or_default()).collect()
+}
