@@ -1,10 +1,8 @@
 // How threads are mapped onto rows. A slice holds 64 rows side by side, or one long row spread across 64 columns, so
 // neighbouring threads always read neighbouring entries.
 //
-//   SPREAD  CAPACITY  mapping
-//   false   8 or 32   a thread for each row, which gathers its values once and holds them in registers
-//   false   0         a thread for each row, which gathers again on every pass
-//   true    0         a workgroup for each row
+// A row gets a thread or, if SPREAD, a workgroup. A thread gathers up to CAPACITY values once and holds them in
+// registers. With a CAPACITY of 0 it gathers them again on every pass.
 //
 // The grid solver gives each row POINTS times as many threads, or splits its workgroup POINTS ways. The threads that
 // share a row's entries are a team. A ball's file sees only `entry_count`, `entry` and `join`.
@@ -95,11 +93,9 @@ fn stored_count() -> u32 {
 
 fn hold_entries() {
     for (var k = 0u; k < CAPACITY; k++) {
-        if k < slice.y {
-            held[k] = gather(k);
-        } else {
-            held[k] = vec2(held[0].x, 0.0);
-        }
+        // With no branch, all the loads are in flight at once.
+        let own = gather(min(k, stored_count() - 1u));
+        held[k] = vec2(own.x, select(0.0, own.y, k < stored_count()));
     }
 }
 

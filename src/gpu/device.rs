@@ -92,7 +92,12 @@ impl Device {
 
     /// Waits for everything that was submitted.
     pub(super) fn wait(&self) -> Result<()> {
-        let outcome = self.guarded("waiting", || self.raw.poll(wgpu::PollType::wait_indefinitely()))?;
+        self.wait_for(None)
+    }
+
+    pub(super) fn wait_for(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        let outcome = self
+            .guarded("waiting", || self.raw.poll(wgpu::PollType::Wait { submission_index, timeout: None }))?;
         outcome.map(drop).map_err(|cause| self.fault(cause))
     }
 

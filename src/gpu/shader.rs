@@ -129,12 +129,19 @@ impl Program {
         });
         let (pipeline, layout) = device.guarded(&doing, || {
             let source = wgpu::ShaderSource::Wgsl(shader.source().into());
+            // The counter that wgpu would add to every loop stops drivers from unrolling it.
+            let checks = wgpu::ShaderRuntimeChecks {
+                force_loop_bounding: false,
+                ..wgpu::ShaderRuntimeChecks::checked()
+            };
+            let descriptor = wgpu::ShaderModuleDescriptor { label: Some(entry), source };
+            // SAFETY: no loop may be endless. The shaders are our own, and each of their loops counts up to a bound,
+            // narrows a range of integers or walks a finite tree, whatever the floating-point data.
+            let module = unsafe { device.raw.create_shader_module_trusted(descriptor, checks) };
             let pipeline = device.raw.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(entry),
                 layout: None,
-                module: &device
-                    .raw
-                    .create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(entry), source }),
+                module: &module,
                 entry_point: Some(entry),
                 // Shaders write workgroup memory before they read it.
                 compilation_options: wgpu::PipelineCompilationOptions {

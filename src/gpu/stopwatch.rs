@@ -56,9 +56,9 @@ impl Stopwatch {
 
     /// Waits for the last submission and adds its time.
     pub fn add_last(&mut self, device: &Device) -> Result<()> {
-        let ticks: Vec<u64> = stream::map(device, &self.readable, 4)?;
-        let nanoseconds =
-            ticks[1].saturating_sub(ticks[0]) as f64 * f64::from(device.queue.get_timestamp_period());
+        let ticks =
+            stream::map(device, &self.readable, 4, |ticks: &[u64]| ticks[1].saturating_sub(ticks[0]))?;
+        let nanoseconds = ticks as f64 * f64::from(device.queue.get_timestamp_period());
         self.total += Duration::from_nanos(nanoseconds as u64);
         Ok(())
     }

@@ -51,6 +51,7 @@ pub(crate) struct Stream {
     pub device: Arc<Device>,
     commands: Vec<Command>,
     work: f64,
+    submitted: Option<wgpu::SubmissionIndex>,
     params: Vec<u8>,
     params_buffer: Buffer,
     status: Buffer,
@@ -64,6 +65,7 @@ impl Stream {
             device: device.clone(),
             commands: Vec::new(),
             work: 0.0,
+            submitted: None,
             params: Vec::new(),
             params_buffer: device.allocate(
                 "parameters",
@@ -84,9 +86,10 @@ impl Stream {
             return Ok(());
         }
         if self.params.len() + size_of::<P>() > PARAMS_BYTES || self.work + work > SUBMISSION_WORK {
+            // One submission runs while the next is prepared. With more, progress and Ctrl-C would lag the device.
+            let earlier = self.submitted.take();
             self.submit()?;
-            // Waiting keeps the queue short, so that progress and Ctrl-C stay true to the device.
-            self.device.wait()?;
+            earlier.map(|earlier| self.device.wait_for(Some(earlier))).transpose()?;
         }
         let offset = self.params.len() as u64;
         self.params.extend(bytemuck::bytes_of(&params));
@@ -147,6 +150,16 @@ impl Stream {
 
     /// Runs everything queued so far, and reads some words back.
     pub fn read<T: Pod>(&mut self, buffer: &Buffer, words: Range<usize>) -> Result<Vec<T>> {
+        self.read_with(buffer, words, <[T]>::to_vec)
+    }
+
+    /// [`Self::read`] with no copy in between.
+    pub fn read_with<T: Pod, R>(
+        &mut self,
+        buffer: &Buffer,
+        words: Range<usize>,
+        take: impl FnOnce(&[T]) -> R,
+    ) -> Result<R> {
         let device = self.device.clone();
         let readable = |words: usize| {
             device.allocate("a readback", 4 * words, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
@@ -155,7 +168,7 @@ impl Stream {
         self.copy(buffer, words.clone(), &data, 0);
         self.copy(&self.status.clone(), 0..STATUS_WORDS, &status, 0);
         self.submit()?;
-        let status: Vec<u32> = map(&device, &status, STATUS_WORDS)?;
+        let status: Vec<u32> = map(&device, &status, STATUS_WORDS, <[u32]>::to_vec)?;
         if status[1] != SEAL {
             return Err(device.fault("a readback returned nothing that was written"));
         }
@@ -165,7 +178,7 @@ impl Stream {
             );
         }
         self.flags = status[0];
-        map(&device, &data, words.len())
+        map(&device, &data, words.len(), take)
     }
 
     /// Whether a shader had raised this flag by the last readback. It is then lowered.
@@ -196,7 +209,7 @@ impl Stream {
             return Ok(());
         }
         let (device, commands) = (&self.device, std::mem::take(&mut self.commands));
-        device.guarded("running shaders", || {
+        let submitted = device.guarded("running shaders", || {
             device.queue.write_buffer(&self.params_buffer, 0, &self.params);
             let mut encoder = device.raw.create_command_encoder(&Default::default());
             self.stopwatch.iter().for_each(|stopwatch| stopwatch.mark_start(&mut encoder));
@@ -206,8 +219,9 @@ impl Stream {
                 encode(&mut encoder, run);
             }
             self.stopwatch.iter().for_each(|stopwatch| stopwatch.mark_end(&mut encoder));
-            device.queue.submit([encoder.finish()]);
+            device.queue.submit([encoder.finish()])
         })?;
+        self.submitted = submitted;
         self.params.clear();
         self.work = 0.0;
         self.stopwatch.iter_mut().try_for_each(|stopwatch| stopwatch.add_last(device))
@@ -236,7 +250,12 @@ fn encode(encoder: &mut wgpu::CommandEncoder, run: &[Command]) {
 }
 
 /// Reads the first words of a mappable buffer, once the device has written them.
-pub(super) fn map<T: Pod>(device: &Device, buffer: &Buffer, words: usize) -> Result<Vec<T>> {
+pub(super) fn map<T: Pod, R>(
+    device: &Device,
+    buffer: &Buffer,
+    words: usize,
+    take: impl FnOnce(&[T]) -> R,
+) -> Result<R> {
     let (sender, receiver) = std::sync::mpsc::channel();
     device.guarded("reading back", || {
         buffer.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result))
@@ -244,9 +263,9 @@ pub(super) fn map<T: Pod>(device: &Device, buffer: &Buffer, words: usize) -> Res
     device.wait()?;
     let failed = |cause: &dyn std::fmt::Display| device.fault(format_args!("reading back failed: {cause}"));
     receiver.recv().map_err(|cause| failed(&cause))?.map_err(|cause| failed(&cause))?;
-    let data = bytemuck::pod_collect_to_vec(
-        &buffer.get_mapped_range(..).map_err(|cause| failed(&cause))?[..4 * words],
-    );
+    let bytes = buffer.get_mapped_range(..).map_err(|cause| failed(&cause))?;
+    let data = take(bytemuck::try_cast_slice(&bytes[..4 * words]).map_err(|cause| failed(&cause))?);
+    drop(bytes);
     device.guarded("reading back", || buffer.unmap())?;
     Ok(data)
 }

@@ -46,10 +46,10 @@ impl Uploaded {
         let tiling = Tiling { lanes: GROUP, longest_shared: LONGEST_SHARED_ROW, block_entries };
         let mut chunks = Vec::new();
         for cuts in tiling.cut(layer).chunks(CHUNKS_AT_ONCE) {
-            let lay_out = |nodes: &Range<usize>| Block::new(layout, layer, nodes.clone(), &tiling);
-            for block in cuts.par_iter().map(lay_out).collect::<Vec<_>>() {
-                chunks.push(Chunk::new(device, layout, layer, block)?);
-            }
+            let upload = |nodes: &Range<usize>| {
+                Chunk::new(device, layout, layer, Block::new(layout, layer, nodes.clone(), &tiling))
+            };
+            chunks.extend(cuts.par_iter().map(upload).collect::<Result<Vec<_>>>()?);
         }
         let live: Vec<u32> = layout.live_nodes(layer).into_iter().map(u32::from).collect();
         Ok(Self { chunks, live: device.upload("the live states", &live)? })
@@ -72,18 +72,18 @@ impl Chunk {
         for paid in payoffs.iter().flat_map(|payoffs| [&payoffs.by_slot, &payoffs.unlisted]) {
             slots.extend(bytemuck::cast_slice::<f32, u32>(paid));
         }
+        let entries = next.into_par_iter().zip(probability).with_min_len(1 << 16);
         let entries: Vec<[u32; 2]> =
-            next.iter().zip(&probability).map(|(&node, probability)| [node, probability.to_bits()]).collect();
+            entries.map(|(node, probability)| [node, probability.to_bits()]).collect();
         let entry_payoffs: Vec<f32> = payoffs.iter().flat_map(|payoffs| &payoffs.by_entry).copied().collect();
         let extents: Vec<[u32; 2]> =
             slices.iter().map(|slice| [slice.first_entry as u32, slice.depth as u32]).collect();
 
         let mut end = 0;
-        let runs =
-            slices.chunk_by(|a, b| a.spread == b.spread && (a.spread || a.depth == b.depth)).map(|run| {
-                end += run.len();
-                (run[0], end - run.len()..end)
-            });
+        let runs = slices.chunk_by(|a, b| (a.spread, a.depth) == (b.spread, b.depth)).map(|run| {
+            end += run.len();
+            (run[0], end - run.len()..end)
+        });
         Ok(Self {
             nodes,
             rows,
@@ -119,7 +119,7 @@ impl Chunk {
         [("slices", slices), ("slots", slots), ("entries", entries), ("entry_payoffs", entry_payoffs)]
     }
 
-    /// The runs of slices that share a class. Rows are sorted by length, so each class has one run.
+    /// The runs of slices that share a class. Rows are sorted by length, so they are few.
     pub fn runs<C: PartialEq>(&self, class: impl Fn(&Slice) -> C) -> Vec<(C, Range<usize>)> {
         let runs = self.slices.chunk_by(|a, b| class(&a.0) == class(&b.0));
         runs.map(|run| (class(&run[0].0), run[0].1.start..run[run.len() - 1].1.end)).collect()

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Resident;
 use super::chunk::Chunk;
-use super::programs::{Mapping, Params, Task, Variant};
+use super::programs::{Params, Task, Variant};
 use crate::Result;
 use crate::gpu::shader::Program;
 use crate::gpu::stream::{Dispatch, GROUP, Stream};
@@ -53,7 +53,7 @@ impl Launcher {
         let buffers = [buffers, &chunk.buffers(), &shared].concat();
         let params = Params { first_slice: slices.start as u32, end_slice: slices.end as u32, ..params };
         let (groups_each, passes) = match task {
-            Task::BackUp(Mapping::Spread) => (1, self.variant.points()),
+            Task::BackUp(mapping) if mapping.spread => (1, self.variant.points()),
             Task::BackUp(_) => (self.variant.points(), self.variant.points()),
             _ => (1, 1),
         };

@@ -14,6 +14,7 @@ use chunk::Uploaded;
 use hulls::Hulls;
 use launch::Launcher;
 use programs::{BEST_WITH_CHOICES, GIVEN_CHOICES, GIVEN_PROBABILITIES, Params, Variant};
+use rayon::prelude::*;
 use sweep::Decision;
 
 use super::stream::GROUP;
@@ -176,8 +177,11 @@ impl Backend for Gpu {
         let value = self.resident.sweep(&mut self.launcher, &[blend], &[], choose)?[0];
         let mut rules = Vec::with_capacity(horizon);
         for (first, page) in firsts.zip(pages) {
-            let choices: Vec<u32> = self.launcher.stream.read(&page, 0..page_words(first))?;
-            rules.extend(choices.chunks(nodes).map(|choices| Rule::Deterministic(choices.to_vec())));
+            self.launcher.stream.read_with(&page, 0..page_words(first), |choices: &[u32]| {
+                rules.par_extend(
+                    choices.par_chunks(nodes).map(|choices| Rule::Deterministic(choices.to_vec())),
+                );
+            })?;
         }
         Ok((value, Policy::new(&problem, rules)))
     }
@@ -207,15 +211,19 @@ impl Backend for Gpu {
     }
 
     fn held_policy(&mut self) -> Result<Policy> {
-        let (problem, mut rules) = (self.resident.problem(), Vec::new());
+        let (problem, mut steps) = (self.resident.problem(), Vec::new());
         for (step, tables) in self.tables.iter().enumerate() {
-            let mut weights = Vec::new();
+            let mut weights: Vec<f32> = Vec::new();
             for (chunk, tables) in self.resident.layer(step).chunks.iter().zip(&tables.chunks) {
-                let own: Vec<f32> = self.launcher.stream.read(&tables.policy, 0..chunk.rows.len())?;
-                weights.extend(own.into_iter().map(f64::from));
+                self.launcher
+                    .stream
+                    .read_with(&tables.policy, 0..chunk.rows.len(), |own| weights.extend_from_slice(own))?;
             }
-            rules.push(Rule::normalised(problem.layer(step), weights));
+            steps.push(weights);
         }
-        Ok(Policy::new(problem, rules))
+        let rules = steps.into_par_iter().enumerate().map(|(step, weights)| {
+            Rule::normalised(problem.layer(step), weights.into_iter().map(f64::from).collect())
+        });
+        Ok(Policy::new(problem, rules.collect()))
     }
 }

@@ -60,13 +60,15 @@ pub(super) const APPLY: u32 = 1;
 /// The status flag of a row that needed more corners than the hulls hold.
 pub(super) const SHALLOW_HULLS: u32 = 2;
 const GRID_POINTS: usize = 16;
+/// Each takes a shader of its own.
+const CAPACITIES: [usize; 4] = [4, 8, 16, 32];
 
-/// How threads are laid over a slice; `rows.wgsl` has the table.
+/// How threads are laid over a slice; `rows.wgsl` explains it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Mapping {
-    Registers(usize),
-    Streamed,
-    Spread,
+pub(super) struct Mapping {
+    pub spread: bool,
+    /// The entries that a thread holds; with 0 it gathers them again on every pass.
+    capacity: usize,
 }
 
 /// Everything that the shaders of a problem are specialised on.
@@ -87,19 +89,15 @@ fn shader(parts: impl IntoIterator<Item = Part>) -> Shader {
 
 impl Variant {
     pub fn backup_mapping(&self, slice: &Slice) -> Mapping {
-        match slice.depth {
-            // Wasserstein reads hulls rather than values, and a plain mean reads each value once.
-            _ if slice.spread || matches!(self.kernel, Kernel::Wasserstein | Kernel::Nominal) => {
-                Self::flow_mapping(slice)
-            }
-            ..=8 => Mapping::Registers(8),
-            9..=32 => Mapping::Registers(32),
-            _ => Mapping::Streamed,
-        }
+        // Wasserstein reads hulls rather than values, and a plain mean reads each value once.
+        let holds = !matches!(self.kernel, Kernel::Wasserstein | Kernel::Nominal);
+        let entries = if slice.spread { slice.depth * self.points() } else { slice.depth };
+        let capacity = CAPACITIES.into_iter().find(|&capacity| holds && entries <= capacity);
+        Mapping { spread: slice.spread, capacity: capacity.unwrap_or(0) }
     }
 
     pub fn flow_mapping(slice: &Slice) -> Mapping {
-        if slice.spread { Mapping::Spread } else { Mapping::Streamed }
+        Mapping { spread: slice.spread, capacity: 0 }
     }
 
     /// The threads that work on one row's dual at different points.
@@ -149,8 +147,8 @@ impl Variant {
         let solver = if self.points() > 1 { wgsl!("plan/grid.wgsl") } else { wgsl!("plan/exact.wgsl") };
         let passes = [wgsl!("plan/rows.wgsl"), wgsl!("plan/backup.wgsl"), wgsl!("plan/flow.wgsl"), solver];
         shader(passes.into_iter().chain(ball))
-            .constant("SPREAD", mapping == Mapping::Spread)
-            .constant("CAPACITY", if let Mapping::Registers(capacity) = mapping { capacity } else { 0 })
+            .constant("SPREAD", mapping.spread)
+            .constant("CAPACITY", mapping.capacity)
             .constant("POINTS", self.points())
             .constant("ANYWHERE", self.kernel == Kernel::TvAnywhere)
             .constant("PAYS_BY_ENTRY", self.pays_by_entry)
@@ -203,7 +201,8 @@ mod tests {
     fn every_shader_is_valid_without_a_gpu() {
         use Kernel::{ChiSquared, Kl, Nominal, TvAnywhere, TvListed, Wasserstein};
         use Task::{BackUp, Decide, ExtendHulls, Occupy, PlantLeaves, TakeStep};
-        let rows = [Mapping::Registers(8), Mapping::Streamed, Mapping::Spread].map(BackUp);
+        let rows = [(false, 8), (false, 0), (true, 8)]
+            .map(|(spread, capacity)| BackUp(Mapping { spread, capacity }));
         for kernel in [Nominal, TvListed, TvAnywhere, ChiSquared, Kl, Wasserstein] {
             for (grid, pays_by_entry) in [(false, true), (true, false)] {
                 let variant = Variant { kernel, grid, pays_by_entry, signals: 3, dimensions: 2 };
