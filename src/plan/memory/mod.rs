@@ -40,7 +40,7 @@ pub(crate) fn certify(engine: &mut Engine, request: &Request, penalty: Option<f6
 }
 
 pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Result<Solution<MemoryPolicy>> {
-    solve(engine, request, None, |engine, tables, markov| {
+    let mut solution = solve(engine, request, None, |engine, tables, markov| {
         let problem = engine.problem;
         let better = tables.map(|tables| best_policy(engine, tables)).transpose()?.flatten();
         let (policy, values) = match better.filter(|(_, values)| values[0] > markov.values[0]) {
@@ -49,7 +49,11 @@ pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Resul
         };
         let Answer { attainable, upper_bound, if_unmet, .. } = markov;
         Ok(Answer { policy, values, attainable, upper_bound, if_unmet })
-    })
+    })?;
+    let unattained =
+        solution.certificate.as_ref().and_then(|found| request::explain_unattained(found, solution.reward));
+    solution.warnings.extend(unattained);
+    Ok(solution)
 }
 
 pub(crate) fn evaluate(engine: &mut Engine, policy: &MemoryPolicy) -> Result<Evaluation> {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::refine::{End, Target};
 use super::tables;
-use crate::Result;
 use crate::backend::memory::Pair;
 use crate::engine::Engine;
 use crate::error::require;
 use crate::model::{Layer, Problem};
+use crate::{Certificate, Result};
 
 /// As a share of the span.
 const DEFAULT_GAP: f64 = 1e-3;
@@ -17,6 +17,8 @@ const DEFAULT_GAP: f64 = 1e-3;
 const DEFAULT_WORK: f64 = 1e9;
 /// A smaller share of the span is lost in the rounding of the slacks.
 const LEAST_GAP: f64 = 1e-6;
+/// The share of the span that rounding may cost a policy on its way out of the tables.
+const EXTRACTION_LOSS: f64 = 1e-4;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Request {
@@ -74,4 +76,34 @@ pub(super) fn explain(end: End, problem: &Problem) -> Option<String> {
         End::Stalled => "it stopped narrowing",
     };
     Some(format!("the bounds hold, but the gap is wider than its target: {cause}"))
+}
+
+/// A warning, if the policy with memory that is returned earns less than the tables promise.
+pub(super) fn explain_unattained(certificate: &Certificate, reward: f64) -> Option<String> {
+    let promised = certificate.reward_with_memory?;
+    (promised - reward > EXTRACTION_LOSS * certificate.span + 1e-12 * reward.abs()).then(|| {
+        format!(
+            "a policy with memory should attain {promised}, but none that does passed the check of the constraint; \
+             this is the best policy that passed, and a slightly looser threshold may give a better one"
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_promise_that_is_not_kept_is_reported() {
+        let promise = |reward_with_memory| Certificate {
+            gap: None,
+            span: 2.0,
+            reward_with_memory,
+            table_bytes: 0,
+            frontier: vec![],
+        };
+        assert!(explain_unattained(&promise(Some(5.25)), 5.0).unwrap().contains("should attain 5.25"));
+        assert_eq!(explain_unattained(&promise(Some(5.0001)), 5.0), None);
+        assert_eq!(explain_unattained(&promise(None), 5.0), None);
+    }
 }
