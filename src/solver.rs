@@ -88,6 +88,14 @@ impl Solver {
         self
     }
 
+    /// [`Self::gap`] and [`Self::time_limit`] as a front end has them. Too many seconds to count mean no limit.
+    pub(crate) fn refining(mut self, gap: Option<f64>, seconds: Option<f64>) -> Self {
+        self.request.gap = gap;
+        self.request.time_limit =
+            seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        self
+    }
+
     /// Reports to a watcher, which may also stop the search early.
     pub fn progress(mut self, progress: Arc<dyn Progress>) -> Self {
         self.settings.progress = Some(progress);

@@ -31,15 +31,10 @@ fn from_zero(text: &str) -> Result<f64, &'static str> {
 impl SearchArgs {
     /// `load` is the part of any time limit that is spent already.
     pub fn configure(&self, solver: Solver, load: Duration) -> Solver {
-        let mut solver = solver.penalty(self.penalty.unwrap_or(f64::INFINITY)).certify(self.certify);
-        if let Some(gap) = self.gap {
-            solver = solver.gap(gap);
-        }
-        if let Some(seconds) = self.time_limit {
-            solver = solver.time_limit(
-                Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX).saturating_sub(load),
-            );
-        }
+        let seconds = self.time_limit.map(|seconds| (seconds - load.as_secs_f64()).max(0.0));
         solver
+            .penalty(self.penalty.unwrap_or(f64::INFINITY))
+            .certify(self.certify)
+            .refining(self.gap, seconds)
     }
 }

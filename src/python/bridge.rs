@@ -46,11 +46,7 @@ impl Run {
     pub fn solver(&self) -> Result<Solver> {
         let solver =
             Solver::new().backend(choice("backend", &self.backend)?).dual(choice("dual", &self.dual)?);
-        let solver =
-            self.gap.into_iter().fold(solver.certify(self.certify).frontier(self.frontier), Solver::gap);
-        let limit =
-            self.time_limit.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-        let solver = limit.into_iter().fold(solver, Solver::time_limit);
+        let solver = solver.certify(self.certify).frontier(self.frontier).refining(self.gap, self.time_limit);
         Ok(solver.verify(!self.no_verify).penalty(self.penalty.unwrap_or(f64::INFINITY)))
     }
 
