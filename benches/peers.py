@@ -47,14 +47,19 @@ def generate(options: argparse.Namespace, states: int, path: str) -> Table:
 
 
 def time_rcmdp(options: argparse.Namespace, path: str, ball: str, threads: int, size: int) -> tuple[float, float]:
-    """A sweep's time, as the slope of the whole command between two horizons, and the value at the shorter."""
+    """A sweep's time, as the slope of the whole command between two horizons, and the value at the shorter.
+
+    A GPU's sweeps are lost in the noise of reading so large a model, so their time leaves out reading and uploading.
+    """
     backend = "gpu" if options.gpu else "cpu"
     flags = ["--set", ball, "--radius", RADIUS, "--backend", backend, "--threads", threads, "--no-verify"]
     longer = PEER_HORIZON + int(min(SWEPT[backend] / size / (4 if ball == "wasserstein" else 1), 500))
 
     def best(horizon: int) -> tuple[float, Any]:
         solve = functools.partial(command, options, "solve", path, "--horizon", horizon, *flags)
-        return min((timed(solve) for _ in range(options.repeats)), key=lambda run: run[0])
+        runs = [timed(solve) for _ in range(options.repeats)]
+        runs = [(result["seconds"]["solve"] if options.gpu else seconds, result) for seconds, result in runs]
+        return min(runs, key=lambda run: run[0])
 
     (short, result), (long, _) = best(PEER_HORIZON), best(longer)
     return (long - short) / (longer - PEER_HORIZON), result["reward"]
@@ -66,7 +71,9 @@ def libraries(gpu: bool) -> Iterator[tuple[str, Any, Callable[[Any], Array], Cal
         from array_api_compat import torch
 
         device = "cuda" if torch.cuda.is_available() else "cpu"
-        yield f"PyTorch ({device})", torch, lambda array: torch.asarray(array, device=device), lambda step: step
+        convert = functools.partial(torch.asarray, device=device)
+        yield f"PyTorch ({device})", torch, convert, lambda step: step
+        yield f"torch.compile ({device})", torch, convert, importlib.import_module("torch").compile
     else:
         import jax
 
