@@ -1,7 +1,7 @@
 """The keywords that state a problem."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -53,22 +53,33 @@ def thresholds(argument: str, options: Mapping[str, Any]) -> list[tuple[str, flo
     return [(name, number(f"{argument}[{name!r}]", threshold)) for name, threshold in given.items()]
 
 
-def _ball(options: Mapping[str, Any]) -> str:
-    ball = word("set", options.get("set", "tv"), ("tv", "chi2", "kl", "wasserstein"))
-    for keyword, owner in (("reach", "tv"), ("order", "wasserstein"), ("coordinates", "wasserstein")):
-        if keyword in options and ball != owner:
-            raise ValueError(f"{keyword} belongs to set={owner!r} alone")
-    if "reach" in options:
+SETS = ("tv", "chi2", "kl", "wasserstein")
+
+
+def ball_in_full(ball: str, options: Mapping[str, Any]) -> str:
+    """A plain set's name with the reach or the order that was given."""
+    if ball == "tv" and "reach" in options:
         return f"tv-{word('reach', options['reach'], ('anywhere', 'listed'))}"
-    return f"wasserstein-{number('order', options['order'])}" if "order" in options else ball
+    return f"{ball}-{number('order', options['order'])}" if ball == "wasserstein" and "order" in options else ball
 
 
-def question_from(horizon: object, options: Mapping[str, Any], states: Labels, start: PerState | None) -> Question:
+def _ball(options: Mapping[str, Any], others: Collection[str]) -> str:
+    ball = word("set", options.get("set", "tv"), SETS)
+    for keyword, owner in (("reach", "tv"), ("order", "wasserstein"), ("coordinates", "wasserstein")):
+        if keyword in options and owner not in (ball, *others):
+            raise ValueError(f"{keyword} belongs to set={owner!r} alone")
+    return ball_in_full(ball, options)
+
+
+def question_from(
+    horizon: object, options: Mapping[str, Any], states: Labels, start: PerState | None, others: Collection[str] = ()
+) -> Question:
+    """`others` are the sets that it will also be asked under."""
     return Question(
         horizon=whole("horizon", horizon, 1),
         start=start_from(options["start"], states) if "start" in options else start,
         discount=number("discount", options.get("discount", 1)),
-        ball=_ball(options),
+        ball=_ball(options, others),
         radius=number("radius", options.get("radius", 0)),
         confidence=number("confidence", options["confidence"]) if "confidence" in options else None,
         coordinates=coordinates_from(options["coordinates"], states) if "coordinates" in options else None,
@@ -84,9 +95,9 @@ class Problem:
         self.model, self.question = model, question
 
     @classmethod
-    def stated(cls, model: object, horizon: object, options: Mapping[str, Any]) -> Self:
+    def stated(cls, model: object, horizon: object, options: Mapping[str, Any], others: Collection[str] = ()) -> Self:
         found = model_from("model", model, options)
-        return cls(found, question_from(horizon, options, found._states, found._start))
+        return cls(found, question_from(horizon, options, found._states, found._start, others))
 
     @cached_property
     def native(self) -> _native.Problem:

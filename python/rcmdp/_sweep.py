@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from . import _native
 from ._arguments import Path, flag, instance, items, keywords, named, number, optional_path, path
 from ._model import Model
-from ._problem import Problem, ProblemOptions, problem_inputs
+from ._problem import SETS, Problem, ProblemOptions, ball_in_full, problem_inputs
 from ._result import Interrupted
 from ._running import Run, SearchOptions, Watcher, run_from, warn, watching
 from ._saving import checked, stamped
@@ -91,9 +91,12 @@ class Sweep:
         return aligned(self._tables()["shown"][: 1 + _SHOWN_POINTS]) + rest
 
 
-def _variations(vary: object) -> list[tuple[str, list[str]]]:
+def _variations(vary: object, options: Mapping[str, Any]) -> list[tuple[str, list[str]]]:
     def text(argument: str, value: object) -> str:
-        return value if isinstance(value, str) else repr(number(argument, value))
+        if not isinstance(value, str):
+            return repr(number(argument, value))
+        plain = value.strip().lower()
+        return ball_in_full(plain, options) if plain in SETS else value
 
     given = named("vary", vary, "{'radius': [0, 0.05]}")
     if not given:
@@ -136,7 +139,9 @@ def sweep(
     given = keywords("sweep", options, SweepOptions)
     out, report = (optional_path(name, given.get(name)) for name in ("out", "report"))
     run, restart = run_from(given), flag("restart", given.get("restart", False))
-    plan = Plan(Problem.stated(model, horizon, given), _variations(vary), bool(given.get("memory")))
+    variations = _variations(vary, given)
+    sets = {value.strip().lower().partition("-")[0] for _, values in variations for value in values}
+    plan = Plan(Problem.stated(model, horizon, given, sets), variations, bool(given.get("memory")))
     table = plan.native.open(out, report, problem_inputs(model, given), restart, run)
     total = len(plan.native)
     saved = {index: None if table is None else table.find(plan.native, index) for index in range(total)}

@@ -37,6 +37,14 @@ def client():
         yield client
 
 
+def test_each_varied_set_takes_its_own_keywords(machine):
+    points = {state: [x] for x, state in enumerate(machine.states)}
+    own = {"tv": {"reach": "listed"}, "wasserstein": {"order": 2, "coordinates": points}}
+    found = rcmdp.sweep(machine, 5, radius=0.1, **own["tv"], **own["wasserstein"], vary={"set": list(own)})
+    alone = [rcmdp.solve(machine, 5, radius=0.1, set=name, **keywords).reward for name, keywords in own.items()]
+    assert [result["reward"] for result in found] == alone
+
+
 def test_a_sweep_mirrors_the_command_and_shares_its_file(machine):
     flags = "--vary radius=0,0.05 --vary risk=0.1,0.2 --out results.csv"
     printed = command("sweep", MACHINE, CAPPED_FLAGS, flags)["results"]

@@ -142,13 +142,18 @@ impl ProblemArgs {
     }
 
     pub fn load(&self) -> Result<Problem, Failure> {
-        let ball = self.ball()?;
+        self.load_for(&[])
+    }
+
+    /// For a problem that will also be solved under some other sets.
+    pub fn load_for(&self, others: &[Set]) -> Result<Problem, Failure> {
+        self.check_ball_flags(others)?;
         let model = io::read_model(&self.source.model, &self.source.options())?;
         let start = self.source.start(&model)?.unwrap_or_default();
         let mut builder = Problem::builder(model, self.horizon)
             .start(start)
             .discount(self.discount)
-            .ball(ball)
+            .ball(self.ball(self.set))
             .radius(self.radius);
         if let Some(confidence) = self.confidence {
             builder = builder.confidence(confidence);
@@ -163,21 +168,26 @@ impl ProblemArgs {
             .build()?)
     }
 
-    fn ball(&self) -> Result<Ball, Failure> {
+    fn check_ball_flags(&self, others: &[Set]) -> Result<(), Failure> {
         for (flag, given, owner, name) in [
             ("--reach", self.reach.is_some(), Set::Tv, "tv"),
             ("--order", self.order.is_some(), Set::Wasserstein, "wasserstein"),
             ("--coordinates", self.coordinates.is_some(), Set::Wasserstein, "wasserstein"),
         ] {
-            if given && self.set != owner {
+            if given && self.set != owner && !others.contains(&owner) {
                 return Err(Failure::Usage(format!("{flag} belongs to --set {name} alone")));
             }
         }
-        Ok(match (self.reach, self.order) {
-            (Some(ReachName::Listed), _) => Ball::Tv(Reach::Listed),
-            (_, Some(order)) => Ball::Wasserstein(order),
-            _ => self.set.ball(),
-        })
+        Ok(())
+    }
+
+    /// With the reach or the order that was given.
+    pub fn ball(&self, set: Set) -> Ball {
+        match (set, self.reach, self.order) {
+            (Set::Tv, Some(ReachName::Listed), _) => Ball::Tv(Reach::Listed),
+            (Set::Wasserstein, _, Some(order)) => Ball::Wasserstein(order),
+            _ => set.ball(),
+        }
     }
 }
 

@@ -6,11 +6,12 @@ use std::time::Duration;
 use serde_json::{Map, json};
 
 use super::common::Common;
-use super::problem::ProblemArgs;
+use super::problem::{ProblemArgs, Set};
 use super::search::SearchArgs;
 use super::summary::Summary;
 use super::{Failure, Outcome, output};
 use crate::io::{self, SweepTable, report};
+use crate::sweep::ball_name;
 use crate::{Axis, Error, Result, Solver, Sweep, SweepResult};
 
 /// The widest common cell: `wasserstein-1`, or six digits with a sign and an exponent.
@@ -42,17 +43,33 @@ fn variation(text: &str) -> Result<(String, Vec<String>), String> {
     Ok((name.trim().to_owned(), values.split(',').map(String::from).collect()))
 }
 
+fn plain_set(name: &str) -> Option<Set> {
+    clap::ValueEnum::from_str(name.trim(), true).ok()
+}
+
 impl Args {
     fn solver(&self, solver: Solver) -> Solver {
         self.search.configure(solver, Duration::ZERO)
+    }
+
+    fn varied_sets(&self) -> Vec<Set> {
+        let values = self.vary.iter().flat_map(|(_, values)| values);
+        values.filter_map(|value| plain_set(value.split('-').next()?)).collect()
+    }
+
+    /// Gives each plain set its `--reach` or `--order`.
+    fn in_full(&self, values: &[String]) -> Vec<String> {
+        let full =
+            |value: &String| plain_set(value).map_or(value.clone(), |set| ball_name(self.problem.ball(set)));
+        values.iter().map(full).collect()
     }
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let out = SweepTable::path_for(args.out.as_deref(), args.report.as_deref());
     output::check_destinations([&out, &args.report], args.problem.inputs())?;
-    let problem = args.problem.load()?;
-    let axes = args.vary.iter().map(|(name, values)| Axis::parse(&problem, name, values));
+    let problem = args.problem.load_for(&args.varied_sets())?;
+    let axes = args.vary.iter().map(|(name, values)| Axis::parse(&problem, name, &args.in_full(values)));
     let axes =
         axes.collect::<Result<Vec<_>>>().map_err(|error| Failure::Usage(format!("--vary: {error}")))?;
     let sweep = Sweep::new(&problem, axes)?.memory(args.search.memory);

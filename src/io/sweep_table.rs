@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::fingerprint;
 use super::header::Names;
 use super::table::{Line, Table};
-use super::text::write_sheet;
+use super::text::{unguarded, write_sheet};
 use crate::error::{invalid, require};
 use crate::model::{Ball, Constraint, column_key};
 use crate::sweep::{ball_from_name, ball_name};
@@ -27,7 +27,10 @@ pub struct SweepTable {
     path: PathBuf,
     constraints: Vec<Constraint>,
     fingerprint: String,
-    results: Vec<SweepResult>,
+    /// The columns that someone added to the file.
+    added: Vec<String>,
+    /// Each with its cells in the added columns.
+    results: Vec<(SweepResult, Vec<String>)>,
 }
 
 impl SweepTable {
@@ -38,6 +41,7 @@ impl SweepTable {
             path: path.as_ref().to_owned(),
             constraints: sweep.problem().constraints().to_vec(),
             fingerprint: fingerprint::of(sweep, solver),
+            added: Vec::new(),
             results: Vec::new(),
         })
     }
@@ -46,7 +50,7 @@ impl SweepTable {
     pub fn resume(path: impl AsRef<Path>, sweep: &Sweep, solver: &Solver) -> Result<Self> {
         let mut table = Self::create(path, sweep, solver)?;
         if table.path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
-            table.results = table.read().map_err(|error| match error {
+            table.read().map_err(|error| match error {
                 Error::Input(cause) => {
                     invalid!("{cause}; name another file, or replace this one with --restart")
                 }
@@ -77,28 +81,34 @@ impl SweepTable {
 
     /// The result at a point, if it is there.
     pub fn find(&self, point: &Point) -> Option<&SweepResult> {
-        self.results.iter().find(|result| result.point == *point)
+        self.results.iter().map(|(result, _)| result).find(|result| result.point == *point)
     }
 
     /// Adds a result, and saves the file.
     pub fn add(&mut self, result: SweepResult) -> Result<()> {
-        self.results.push(result);
+        self.results.push((result, vec![String::new(); self.added.len()]));
         let names = sweep_columns(&self.constraints);
-        let header: Vec<&str> = names.iter().map(String::as_str).chain([PROBLEM[0]]).collect();
+        let header: Vec<&str> = names
+            .iter()
+            .map(String::as_str)
+            .chain([PROBLEM[0]])
+            .chain(self.added.iter().map(String::as_str))
+            .collect();
         write_sheet(&self.path, &header, |sheet| {
-            self.results.iter().try_for_each(|result| {
+            self.results.iter().try_for_each(|(result, notes)| {
                 sweep_cells(result).into_iter().try_for_each(|cell| match cell {
                     Value::String(text) => sheet.text(text),
                     Value::Bool(flag) => sheet.text(flag),
                     number => sheet.number(number.as_f64().unwrap_or(f64::NAN)),
                 })?;
                 sheet.text(&self.fingerprint)?;
+                notes.iter().try_for_each(|note| sheet.text(note))?;
                 sheet.end_line()
             })
         })
     }
 
-    fn read(&self) -> Result<Vec<SweepResult>> {
+    fn read(&mut self) -> Result<()> {
         let table = Table::open(&self.path, &[PROBLEM])?;
         let (problem, columns) = table.columns(|header| {
             let find = |wanted: &String| {
@@ -108,16 +118,25 @@ impl SweepTable {
             let columns = sweep_columns(&self.constraints).iter().map(find).collect::<Result<Vec<_>>>()?;
             Ok((header.need(PROBLEM)?, columns))
         })?;
-        let mut results = Vec::new();
+        let is_added = |column: &usize| {
+            *column != problem && !columns.contains(column) && !table.header.names[*column].is_empty()
+        };
+        let added: Vec<usize> = (0..table.header.names.len()).filter(is_added).collect();
+        self.added = added.iter().map(|&column| unguarded(&table.header.names[column]).to_owned()).collect();
         table.for_each_line(|line| {
+            let found = line.note(problem);
             require!(
-                line.label(problem)?.to_string().eq_ignore_ascii_case(&self.fingerprint),
+                found.len() >= self.fingerprint.len(),
+                "it is cut short; delete this line to keep the others"
+            );
+            require!(
+                found.eq_ignore_ascii_case(&self.fingerprint),
                 "this result is for another model, or other settings"
             );
-            results.push(read_result(line, &columns, &self.constraints)?);
+            let notes = added.iter().map(|&column| line.note(column)).collect();
+            self.results.push((read_result(line, &columns, &self.constraints)?, notes));
             Ok(())
-        })?;
-        Ok(results)
+        })
     }
 }
 

@@ -158,6 +158,11 @@ impl<'a> Line<'a> {
         )
     }
 
+    /// Whatever the cell holds, for writing it back.
+    pub fn note(&self, column: usize) -> String {
+        unguarded(tidy(&String::from_utf8_lossy(self.cells.get(column).unwrap_or_default()))).to_owned()
+    }
+
     pub fn label(&self, column: usize) -> Result<Label> {
         let text = unguarded(self.text(column)?);
         // With decimal commas, pandas writes the id 3 as `3,0`.

@@ -76,6 +76,37 @@ fn a_sweep_resumes_from_its_own_results_and_from_no_others() {
 }
 
 #[test]
+fn each_varied_set_takes_its_own_flags() {
+    let desk = desk_with_machine();
+    let states = io::read_model(desk.path("machine.csv"), &ModelOptions::new()).unwrap().states().clone();
+    let points: String = states.iter().enumerate().map(|(x, state)| format!("{state},{x}\n")).collect();
+    desk.write("points.csv", format!("state,x\n{points}"));
+    let own = ["--set tv --reach listed", "--set wasserstein --order 2 --coordinates points.csv"];
+    let flags = format!("{MACHINE} --radius 0.1 --reach listed --order 2 --coordinates points.csv");
+    let sweep = desk.json(&format!("sweep {flags} --vary set=tv,wasserstein"), 0);
+    for (result, own) in results(&sweep).iter().zip(own) {
+        assert_eq!(result["reward"], desk.json(&format!("solve {MACHINE} --radius 0.1 {own}"), 0)["reward"]);
+    }
+    desk.assert_refused(&format!("sweep {flags} --vary set=tv,kl"), 2, &["--order belongs to"]);
+}
+
+#[test]
+fn a_resumed_sweep_keeps_added_columns_and_points_out_a_line_that_is_cut_short() {
+    let (desk, sweep) = (desk_with_machine(), format!("sweep {MACHINE} --out r.csv --vary radius=0"));
+    desk.json(&sweep, 0);
+    let saved = desk.read("r.csv");
+    let (header, line) = saved.split_once('\n').unwrap();
+    desk.write("r.csv", format!("note,{header}\n\"used, in figure 2\",{line}"));
+    assert_eq!(desk.json(&format!("{sweep},0.1"), 0)["resumed"], 1);
+    let kept = format!("{header},note\n{},\"used, in figure 2\"\n", line.trim_end());
+    assert!(desk.read("r.csv").starts_with(&kept), "{}", desk.read("r.csv"));
+    assert_eq!(desk.json(&format!("{sweep},0.1"), 0)["resumed"], 2);
+
+    desk.write("r.csv", &saved[..saved.len() - 12]);
+    desk.assert_refused(&sweep, 1, &["line 2", "cut short"]);
+}
+
+#[test]
 fn results_from_the_first_release_resume_however_they_were_saved_since() {
     let saved = std::fs::read_to_string(in_repository("tests/fixtures/sweep-v1.csv")).unwrap();
     let model =
