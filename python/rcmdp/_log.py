@@ -30,6 +30,7 @@ class LogColumns:
     action: Column
     signals: list[tuple[str, Floats]]
     unusable: list[tuple[str, str]]
+    notices: list[str]
     episode: Column | None
     step: NDArray[np.int64] | None
     terminated: NDArray[np.bool_] | None
@@ -63,6 +64,7 @@ def log_from(value: object, continuous: bool, vocabularies: tuple[Vocabulary, Vo
         states,
         reader.read(roles["action"], vocabularies[1].column),
         *reader.signals(roles["signals"]),
+        notices=roles["notices"],
         episode=reader.read(roles["episode"], Vocabulary().column),
         step=reader.read(roles["step"], wholes),
         terminated=reader.read(roles["terminated"], flags),

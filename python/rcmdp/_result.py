@@ -123,6 +123,12 @@ class Result(Values, Generic[P]):
         """The model that the values describe."""
         return self._problem.model
 
+    def to_dict(self) -> dict[str, Any]:
+        """The values, and those of any certificate, ready for JSON."""
+        if (own := self.certificate) is None:
+            return super().to_dict()
+        return super().to_dict() | {"gap": self.gap, "span": own.span, "reward_with_memory": own.reward_with_memory}
+
     def adversary(self, signal: str | None = None, **options: Unpack[RunOptions]) -> Adversary:
         """The worst-case model for the reward, or for a constrained signal, and the states that it exploits."""
         name = next(iter(self.model.signals)) if signal is None else instance("signal", signal, str, "a string")

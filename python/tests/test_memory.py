@@ -26,6 +26,7 @@ def test_keywords_mirror_the_flags(machine, keyword):
     assert result.certificate.reward_with_memory == printed["reward_with_memory"] >= result.upper_bound - 1e-3
     pd.testing.assert_frame_equal(result.certificate.frontier(), pd.read_csv("frontier.csv"), check_dtype=False)
     assert rcmdp.evaluate(machine, "policy", **CAPPED).reward == pytest.approx(result.reward)
+    assert result.to_dict()["span"] == printed["span"]
     assert "of the span" in repr(result)
 
 

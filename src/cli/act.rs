@@ -19,10 +19,17 @@ pub(super) struct Args {
     step: usize,
     /// The state's coordinates
     #[arg(long, value_name = "X,...", value_delimiter = ',', required = true, allow_hyphen_values = true)]
+    #[arg(value_parser = coordinate)]
     state: Vec<f64>,
     /// Which draw [default: a new one each time]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+}
+
+fn coordinate(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .map_err(|_| "expected a number; act takes the policies that offline learns on anchors or bins")
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
@@ -30,8 +37,10 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let draw = Random::new(args.seed.unwrap_or_else(rand::random), args.step as u64).uniform();
     let (action, choices) =
         (policy.act(args.step, &args.state, draw)?, policy.distribution(args.step, &args.state)?);
-    let chances: Vec<String> =
-        choices.iter().map(|(action, chance)| format!("{action} {}", brief(*chance))).collect();
+    let chances: Vec<String> = choices
+        .iter()
+        .map(|(action, chance)| format!("{action} with probability {}", brief(*chance)))
+        .collect();
     let probabilities: Map<_, _> =
         choices.iter().map(|(action, chance)| (action.to_string(), json!(chance))).collect();
     Summary::default()

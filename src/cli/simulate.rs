@@ -72,6 +72,11 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         let [mean, lowest, highest] = [*mean, *lowest, *highest].map(brief);
         summary.line("Mean", format_args!("{name} {mean}{error}; episodes range from {lowest} to {highest}"));
     }
+    if problem.is_robust() && under != Path::new("worst-case") {
+        summary.warn(&[format!(
+            "the adversary takes no part under {name}; --under worst-case plays against it"
+        )]);
+    }
     summary
         .problem(&problem)
         .saved("Log", &args.log_out)

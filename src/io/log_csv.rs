@@ -30,6 +30,7 @@ pub(crate) struct Positions {
     step: Option<usize>,
     terminated: Option<usize>,
     timed_out: Option<usize>,
+    notices: Vec<String>,
 }
 
 impl Positions {
@@ -51,6 +52,14 @@ impl Positions {
             });
             others.retain(|column| !states.as_flattened().contains(column));
         }
+        let reordered = (!states.is_sorted()).then(|| {
+            let names: Vec<&str> = states.iter().map(|&[column, _]| header.names[column].as_str()).collect();
+            format!(
+                "the coordinates are taken in the order of their names ({}), so give anchors, bins and \
+                 states in that order",
+                names.join(", ")
+            )
+        });
         let (episode, step) = (header.find(EPISODE), header.find(STEP));
         require!(
             episode.or(step).is_some(),
@@ -66,6 +75,7 @@ impl Positions {
             step,
             terminated: header.find(TERMINATED),
             timed_out: header.find(TIMED_OUT),
+            notices: Vec::from_iter(reordered),
         })
     }
 }
@@ -88,6 +98,7 @@ pub(super) fn read(path: &Path, continuous: bool) -> Result<LogBuilder> {
         read_marks(line, &at, &mut log)
     })?;
     (log.signals, log.unusable) = signals.finish();
+    log.notices = at.notices;
     if continuous {
         let shape = (log.action.len(), at.states.len());
         log.points = Some(

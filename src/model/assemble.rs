@@ -63,6 +63,9 @@ fn label(columns: &mut Columns) -> Result<Model> {
     }
     let ignored =
         columns.unusable.iter().map(|(name, cause)| format!("column '{name}' was ignored: {cause}"));
+    let names =
+        columns.signals.iter().map(|(name, _)| name).chain(columns.unusable.iter().map(|(name, _)| name));
+    let ending = super::caveats::unread_ending(names).filter(|_| columns.terminated.is_empty());
     Ok(Model {
         ends_on_entry: vec![false; states.len()],
         states,
@@ -71,7 +74,7 @@ fn label(columns: &mut Columns) -> Result<Model> {
         layers: Vec::new(),
         stationary: columns.step.is_empty(),
         columns: columns.signals.iter().map(|(name, _)| Column::new(name, PayoffKind::Transition)).collect(),
-        notices: ignored.collect(),
+        notices: ignored.chain(ending).collect(),
         unusable_columns: take(&mut columns.unusable),
     })
 }

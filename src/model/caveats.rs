@@ -1,6 +1,6 @@
 //! Warnings about problems that are valid but may not mean what their author intended.
 
-use super::{Ball, Layer, Problem, Reach, brief_list, confidence};
+use super::{Ball, Layer, Problem, Reach, brief_list, column_key, confidence};
 
 pub(super) fn find(problem: &Problem) -> Vec<String> {
     [
@@ -71,4 +71,17 @@ fn ambiguous_kinds(problem: &Problem) -> impl Iterator<Item = String> {
             column.name
         )
     })
+}
+
+/// For a table with no `terminated` column, in which one of these other columns may have been meant as that.
+pub(super) fn unread_ending<'a>(mut columns: impl Iterator<Item = &'a String>) -> Option<String> {
+    let name = columns.find(|name| {
+        let key = column_key(name);
+        let stem = key.strip_prefix("is_").unwrap_or(&key).trim_end_matches('s');
+        matches!(stem, "done" | "terminal" | "terminate" | "terminated" | "termination")
+    })?;
+    Some(format!(
+        "column '{name}' was not taken to end an episode; rename it 'terminated' if it marks a real end, \
+         and not a time-out"
+    ))
 }

@@ -32,6 +32,7 @@ struct LogColumns<'py> {
     action: LabelColumn<'py>,
     signals: Vec<(String, PyReadonlyArray1<'py, f64>)>,
     unusable: Vec<(String, String)>,
+    notices: Vec<String>,
     episode: Option<LabelColumn<'py>>,
     step: Option<PyReadonlyArray1<'py, i64>>,
     terminated: Option<PyReadonlyArray1<'py, bool>>,
@@ -40,7 +41,11 @@ struct LogColumns<'py> {
 
 impl LogColumns<'_> {
     fn builder(&self) -> Result<LogBuilder> {
-        let mut log = LogBuilder { unusable: self.unusable.clone(), ..LogBuilder::default() };
+        let mut log = LogBuilder {
+            unusable: self.unusable.clone(),
+            notices: self.notices.clone(),
+            ..LogBuilder::default()
+        };
         match &self.states {
             States::Points(sides) => {
                 limits::fits_in_memory("the log", 16.0 * sides[0].as_array().len() as f64)?;

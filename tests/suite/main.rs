@@ -4,6 +4,7 @@ mod support;
 
 mod archives;
 mod bad_input;
+mod cautions;
 mod command;
 mod confidence;
 mod files;

@@ -8,12 +8,14 @@ use super::estimate::Estimate;
 use super::operator::Operator;
 use crate::Result;
 use crate::backend::linear::Decision;
-use crate::model::linear::{Fit, Gains, StepGains, matrix};
+use crate::model::linear::{Fit, Gains, Mapping, Source, StepGains, matrix};
 
 /// A feature is barely covered if the log says less about it than this many samples of it alone would.
 const FEW_SAMPLES: f64 = 5.0;
 /// The most work to spend on giving each step its own adversary, which takes half the horizon in passes.
 const EXACT_WORK: f64 = 2e8;
+/// A share of the logged states, or of the start, that is worth a warning.
+const NOTABLE_SHARE: f64 = 0.1;
 
 /// What the log says about the features at one step.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -50,6 +52,41 @@ pub(super) fn by_step(problem: &OfflineProblem, estimate: &Estimate) -> Vec<Cove
         }
     });
     steps.collect()
+}
+
+/// Warnings about features or a start that do not suit the log.
+pub(super) fn mismatches(problem: &OfflineProblem, estimate: &Estimate) -> impl Iterator<Item = String> {
+    [beyond_the_grid(problem), unlogged_start(problem, estimate)].into_iter().flatten()
+}
+
+fn beyond_the_grid(problem: &OfflineProblem) -> Option<String> {
+    let Source::Map(Mapping::Anchors(anchors)) = &problem.features().0 else { return None };
+    let states = &problem.log().points().ok()?.now;
+    let beyond = states.rows().into_iter().filter(|state| anchors.is_far_from(state)).count();
+    let share = beyond as f64 / states.nrows() as f64;
+    (share > NOTABLE_SHARE).then(|| {
+        format!(
+            "{:.0}% of the logged states lie outside the grid, and each counts as the nearest point on it; \
+             widen the grid",
+            100.0 * share
+        )
+    })
+}
+
+fn unlogged_start(problem: &OfflineProblem, estimate: &Estimate) -> Option<String> {
+    problem.settings.start.as_ref()?;
+    let (nodes, scale) =
+        (&estimate.design.steps[0].nodes, Vec::from_iter(estimate.judged()[0].bonus_scale()));
+    let is_thin = |row: usize| {
+        nodes.features.row(row).map(|(feature, phi)| phi * scale[feature]).sum::<f64>().powi(-2) < FEW_SAMPLES
+    };
+    let start = estimate.design.start.iter().enumerate();
+    let share: f64 = start.filter(|&(node, _)| nodes.rows(node).all(is_thin)).map(|(_, mass)| mass).sum();
+    (share > NOTABLE_SHARE).then(|| {
+        "the log says little about the start at step 0, and each step is estimated by itself, so these values rest on \
+         little data"
+            .to_owned()
+    })
 }
 
 /// For the policy that the operator holds. Its gains are replaced.

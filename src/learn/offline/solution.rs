@@ -11,7 +11,7 @@ use crate::engine::Site;
 use crate::model::linear::{FeaturePolicy, FeatureTable, Source};
 use crate::model::{ModelBuilder, Policy, Problem, Rule, Transition};
 use crate::plan::Answer;
-use crate::{BackendKind, Result, Seconds, Solution};
+use crate::{BackendKind, Result, Seconds, Solution, Status};
 
 /// A table if the features were one, and otherwise a function of the features.
 #[derive(Clone, Debug)]
@@ -104,7 +104,13 @@ pub(super) fn report(
     let solve = site.started.elapsed().as_secs_f64() - prepared - verify;
     let seconds = Seconds { prepare: prepared, solve, verify, ..Seconds::default() };
     let answer = Answer { policy, values, attainable, upper_bound, if_unmet };
-    let mut solution = answer.report_on(problem.constraints(), estimate.design.warnings, site, seconds);
+    let warnings = estimate.design.warnings.iter().cloned().chain(coverage::mismatches(problem, &estimate));
+    let mut solution = answer.report_on(problem.constraints(), warnings.collect(), site, seconds);
+    solution.warnings.extend((solution.status == Status::Infeasible).then(|| {
+        "this is infeasible on the estimated model with its margins, which says little of the true one where \
+         the log is thin"
+            .to_owned()
+    }));
     solution.verified |= solution.backend == BackendKind::Cpu;
     Ok(OfflineSolution { solution, method: problem.method(), margins, uncertainty, coverage, estimates })
 }

@@ -84,6 +84,14 @@ impl Anchors {
         format!("{}/{}", place.collect::<Vec<_>>().join(" "), self.actions[feature / self.count()])
     }
 
+    /// Whether a state is more than half a spacing outside the grid, and so outside every bin too.
+    pub(crate) fn is_far_from<'a>(&self, state: impl IntoIterator<Item = &'a f64>) -> bool {
+        self.axes.iter().zip(state).filter(|(axis, _)| axis.len() > 1).any(|(axis, &x)| {
+            let last = axis.len() - 1;
+            axis[0] - x > (axis[1] - axis[0]) / 2.0 || x - axis[last] > (axis[last] - axis[last - 1]) / 2.0
+        })
+    }
+
     pub(super) fn sparse_features(&self, states: ArrayView2<f64>) -> Result<Sparse> {
         let (given, expected) = (states.ncols(), self.axes.len());
         require!(given == expected, "the states have {given} coordinates, but the anchors have {expected}");

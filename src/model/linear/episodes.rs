@@ -5,7 +5,7 @@
 use super::Log;
 use crate::Result;
 use crate::error::invalid;
-use crate::model::{Interner, column_key};
+use crate::model::{Interner, caveats};
 
 /// What a log says about its episodes. Each column is empty or has an entry for every transition.
 #[derive(Clone, Debug, Default)]
@@ -83,13 +83,8 @@ pub(super) fn number_steps(log: &mut Log, marks: Marks) -> Result<()> {
     log.notices.extend(
         remarks.iter().filter_map(|(at, remark)| Some(format!("{}: {remark}", log.origin.place((*at)?)))),
     );
-    if !says_when_it_ends && log.signals().any(|name| matches!(column_key(name).as_str(), "done" | "dones")) {
-        log.notices.push(
-            "'done' may mean a termination or a time-out, so no episode was taken to terminate; rename it \
-             'terminated' if that is what it means"
-                .to_owned(),
-        );
-    }
+    let names = log.signals.iter().map(|(name, _)| name).chain(log.unusable.iter().map(|(name, _)| name));
+    log.notices.extend(caveats::unread_ending(names).filter(|_| !says_when_it_ends));
     (log.episode, log.step, log.terminated) = (episode, steps, terminated);
     Ok(())
 }

@@ -39,6 +39,7 @@ pub struct LogBuilder {
     pub(crate) marks: Marks,
     pub(crate) signals: Vec<(String, Vec<f64>)>,
     pub(crate) unusable: Vec<(String, String)>,
+    pub(crate) notices: Vec<String>,
     pub(crate) origin: Origin,
 }
 
@@ -137,6 +138,7 @@ impl LogBuilder {
                 .unusable
                 .iter()
                 .map(|(name, why)| format!("column '{name}' was ignored: {why}"))
+                .chain(self.notices)
                 .collect(),
             unusable: self.unusable,
             origin: self.origin,
