@@ -26,6 +26,7 @@
 
 mod backend;
 mod bench;
+mod brief;
 #[doc(hidden)]
 pub mod cli;
 mod cpu;
@@ -42,6 +43,7 @@ pub mod problems;
 mod progress;
 #[cfg(all(feature = "python", not(test)))]
 mod python;
+mod random;
 mod reference;
 mod solution;
 mod solver;
@@ -53,7 +55,7 @@ pub use gpu::{Adapter, adapters};
 pub use inspect::{Adversary, AnyPolicy, Episodes, Exposure, Rollouts, Spread};
 pub use learn::offline;
 pub use learn::{
-    Draw, Learner, Magnitude, Query, Random, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
+    Draw, Learner, Magnitude, Query, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
 };
 pub use model::{
     ArrayModel, Ball, Choice, Constraint, Coordinates, Episode, Label, Labels, MemoryPolicy, Model,
@@ -61,6 +63,7 @@ pub use model::{
     Start, Transition,
 };
 pub use progress::Progress;
+pub use random::Random;
 pub use solution::{Certificate, ConstraintValue, Evaluation, FrontierPoint, Seconds, Solution, Status};
 pub use solver::Solver;
 pub use sweep::{Axis, Baseline, Point, Sweep, SweepResult};

@@ -107,9 +107,7 @@ impl Solver {
     /// The answer is optimal with no binding constraint, or at radius 0. Otherwise it comes from a local search,
     /// and [`Solution::upper_bound`] says how much could be left.
     pub fn solve(&self, problem: &Problem) -> Result<Solution> {
-        if let Some(penalty) = self.penalty {
-            require!(penalty >= 0.0, "the penalty is {penalty}, but must be a number from 0 up");
-        }
+        self.check_penalty()?;
         // An infinite penalty is a hard constraint.
         let penalty = self.penalty.filter(|penalty| penalty.is_finite());
         if self.request.certify || self.request.frontier {
@@ -152,6 +150,12 @@ impl Solver {
         self.with_certificate(problem, |engine| memory::solve_with_memory(engine, &self.request))
     }
 
+    pub(crate) fn check_penalty(&self) -> Result<()> {
+        let penalty = self.penalty.unwrap_or(0.0);
+        require!(penalty >= 0.0, "the penalty is {penalty}, but must be a number from 0 up");
+        Ok(())
+    }
+
     /// Both ends of a certificate are in f64, so verification stays on.
     fn with_certificate<T: Send>(
         &self,
@@ -174,10 +178,10 @@ impl Solver {
 
     /// The worst-case values of a policy. It may come from another model with the same labels.
     pub fn evaluate(&self, problem: &Problem, policy: &Policy) -> Result<Evaluation> {
-        let transferred = (!policy.fits(problem)).then(|| policy.transfer(problem)).transpose()?;
+        let policy = policy.fitted_to(problem)?;
         self.settings.run(plan::evaluation_work(problem, self.settings.verify), |site| {
             let mut engine = Engine::new(problem, site);
-            let answer = plan::evaluate(&mut engine, transferred.as_ref().unwrap_or(policy))?;
+            let answer = plan::evaluate(&mut engine, &policy)?;
             Ok(answer.report(&engine))
         })
     }

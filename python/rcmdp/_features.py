@@ -80,13 +80,13 @@ def _axes(argument: str, value: Any) -> list[str]:
 def _table(value: Any, states: Vocabulary, actions: Vocabulary) -> Source:
     if is_frame(value) or isinstance(value, Mapping):
         reader = Reader("features", value)
-        keys = [_native.column_key(name) for name in reader.names]
-        others = [at for at, key in enumerate(keys) if key not in ("state", "action")]
-        if not others or sorted(key for key in keys if key in ("state", "action")) != ["action", "state"]:
+        roles = reader.table_roles("state", "action")
+        others = roles["others"]
+        if not others or None in (roles["state"], roles["action"]):
             raise ValueError(f"features needs 'state', 'action' and a column for each feature; found: {reader.names}")
         return {
-            "states": reader.read(keys.index("state"), states.column),
-            "actions": reader.read(keys.index("action"), actions.column),
+            "states": reader.read(roles["state"], states.column),
+            "actions": reader.read(roles["action"], actions.column),
             "names": [reader.names[at] for at in others],
             "rows": np.column_stack([reader.read(at, floats) for at in others]),
         }

@@ -48,6 +48,8 @@ class Model:
     _vocabularies: tuple[Vocabulary, Vocabulary]
     _start: PerState | None = None
     _file: str | None = None
+    # The `terminal` and `payoff` that it was given, with which another file of the same world is read.
+    _stated: tuple[list[str], list[tuple[str, str]]] = ([], [])
 
     def __init__(self) -> None:
         raise TypeError("make a Model with Model.read, from_arrays, from_frame or from_gymnasium")
@@ -64,17 +66,19 @@ class Model:
     def _build(cls, table: Table, options: Mapping[str, Any]) -> Self:
         terminal, stated = _terminal_and_kinds(options)
         restated = {_native.column_key(name) for name, _ in stated}
-        stated += [(name, kind) for name, kind in table.kinds.items() if _native.column_key(name) not in restated]
-        native = _native.Model(table, terminal, stated, table.notices)
-        return cls._wrap(native, table.vocabularies, options.get("start"))
+        own = [(name, kind) for name, kind in table.kinds.items() if _native.column_key(name) not in restated]
+        native = _native.Model(table, terminal, stated + own, table.notices)
+        model = cls._wrap(native, table.vocabularies, options.get("start"))
+        model._stated = terminal, stated
+        return model
 
     @classmethod
     def read(cls, path: Path, **options: Unpack[ModelOptions]) -> Self:
         """Reads a CSV or `.npz` file."""
         given, file = keywords("read", options, ModelOptions), _arguments.path("path", path)
-        native = _native.Model.read(file, *_terminal_and_kinds(given))
-        model = cls._wrap(native, (Vocabulary(), Vocabulary()), given.get("start"))
-        model._file = os.path.abspath(file)
+        stated = _terminal_and_kinds(given)
+        model = cls._wrap(_native.Model.read(file, *stated), (Vocabulary(), Vocabulary()), given.get("start"))
+        model._file, model._stated = os.path.abspath(file), stated
         return model
 
     @classmethod
@@ -212,13 +216,13 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         table = vars(self._table()) | {"vocabularies": [own.originals for own in self._vocabularies]}
-        return stamped({"table": table, "start": self._start})
+        return stamped({"table": table, "start": self._start, "stated": self._stated})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         table = checked(state)["table"]
         self._vocabularies = (Vocabulary(table["vocabularies"][0]), Vocabulary(table["vocabularies"][1]))
         self._core = self._build(Table(**{**table, "vocabularies": self._vocabularies}), {})._core
-        self._start = state["start"]
+        self._start, self._stated = state["start"], state.get("stated", self._stated)
 
     def __repr__(self) -> str:
         steps = "" if self.steps is None else f" over {self.steps} steps"
@@ -241,7 +245,9 @@ def model_from(argument: str, value: object, options: Mapping[str, Any]) -> Mode
         return Model.read(_arguments.path(argument, value), **own)
     model = instance(argument, value, Model, "an rcmdp.Model, or the path of a model's file")
     if own:
-        changed = model._sibling(Model._build(model._table(), own)._core)
+        rebuilt = Model._build(model._table(), own)
+        changed = model._sibling(rebuilt._core)
         changed._file = model._file
+        changed._stated = model._stated[0] + rebuilt._stated[0], [*dict(model._stated[1] + rebuilt._stated[1]).items()]
         return changed
     return model

@@ -9,7 +9,7 @@ import numpy as np
 from . import _native
 from ._arguments import Floats, floats, is_path, path, wrong_type
 from ._labels import Column, Labels, Vocabulary, name_of
-from ._table import columns_of, is_frame
+from ._table import Reader, is_frame
 
 # States, with a number or a row of numbers for each.
 PerState: TypeAlias = tuple[Column, Floats]
@@ -24,11 +24,14 @@ def _pairs(argument: str, pairs: Any) -> PerState:
 def _per_state(argument: str, value: Any, states: Labels | None) -> PerState:
     """From a frame with a column `state`, from a dict or a series, or from an array in the order of the states."""
     if is_frame(value):
-        columns = {name.lower(): column for name, column in columns_of(argument, value)}
-        if "state" not in columns or len(columns) < 2:
-            raise ValueError(f"{argument} needs a column 'state' and numbers beside it; found: {', '.join(columns)}")
-        listed = Vocabulary().column(argument, columns.pop("state"))
-        return listed, np.column_stack([floats(f"{argument}[{name!r}]", column) for name, column in columns.items()])
+        reader = Reader(argument, value)
+        roles = reader.table_roles("state")
+        if roles["state"] is None or not roles["others"]:
+            raise ValueError(
+                f"{argument} needs a column 'state' and numbers beside it; found: {', '.join(reader.names)}"
+            )
+        numbers = [reader.read(at, floats, wide=True) for at in roles["others"]]
+        return reader.read(roles["state"], Vocabulary().column), np.column_stack(numbers)
     if isinstance(value, Mapping) or hasattr(value, "items"):
         return _pairs(argument, value.items())
     if states is None:

@@ -14,7 +14,7 @@ from ._memory import MemoryPolicy
 from ._model import Model
 from ._problem import Problem
 from ._saving import checked, stamped
-from ._table import columns_of, flat, frame_of, is_frame
+from ._table import Reader, frame_of, is_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,13 +94,15 @@ class Policy(Actor):
 
 
 def _frame_lines(frame: object) -> _Lines:
-    columns = {_native.column_key(name): column for name, column in columns_of("policy", frame)}
-    if not columns.keys() >= {"state", "action"}:
-        raise ValueError(f"policy needs the columns 'state' and 'action'; found: {', '.join(columns)}")
-    state, action = (Vocabulary().column(f"policy[{name!r}]", columns[name]) for name in ("state", "action"))
-    weights = floats("policy['probability']", columns.get("probability", np.ones(len(columns["state"]))))
-    steps = flat("policy['step']", wholes("policy['step']", columns["step"])) if "step" in columns else None
-    return steps, state, action, flat("policy['probability']", weights)
+    reader = Reader("policy", frame)
+    roles = reader.table_roles("state", "action", "step", "probability")
+    if None in (roles["state"], roles["action"]):
+        raise ValueError(f"policy needs the columns 'state' and 'action'; found: {', '.join(reader.names)}")
+    state, action = (reader.read(roles[name], Vocabulary().column) for name in ("state", "action"))
+    weights = reader.read(roles["probability"], floats)
+    if weights is None:
+        weights = np.ones(reader.length)
+    return reader.read(roles["step"], wholes), state, action, weights
 
 
 def _dict_lines(policy: Mapping[Any, Any]) -> _Lines:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack
 
 from . import _native
-from ._arguments import Path, flag, instance, keywords, whole
+from ._arguments import Path, flag, instance, is_path, keywords, whole
 from ._inspection import Adversary, Episodes, episodes_from, find_adversary
 from ._memory import Certificate, MemoryPolicy
 from ._model import Model, model_from
@@ -163,7 +163,9 @@ class Result(Values, Generic[P]):
             policy = world._stand_in_for(policy)
             problem = Problem(world.model, replace(question, horizon=min(question.horizon, len(world.values))))
         elif name != "nominal":
-            problem = Problem(model_from("under", world, {}), question)
+            terminal, kinds = self.model._stated
+            alike = {"terminal": terminal, "payoff": dict(kinds)} if is_path(world) else {}
+            problem = Problem(model_from("under", world, alike), question)
         with running(given) as run:
             native = _native.simulate(problem.native, policy._core, rollouts, run)
         return episodes_from(native, problem.model, record, log_file)

@@ -169,6 +169,9 @@ def sweep(
                 solve_on(client, plan, pending, run, finished)
     except KeyboardInterrupt:
         raise Interrupted(so_far()) from None
+    finally:
+        if table is not None:
+            table.save()
     found = so_far()
     if report is not None:
         found.report(report)

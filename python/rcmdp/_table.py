@@ -76,6 +76,7 @@ class Reader:
     def __init__(self, argument: str, frame: object) -> None:
         self._argument, self._columns = argument, columns_of(argument, frame)
         self.names = [name for name, _ in self._columns]
+        self.length = len(self._columns[0][1]) if self._columns else 0
 
     def roles(self, find: Callable[[list[str]], str]) -> Any:
         """Which column plays which part, by the engine's rules for files."""
@@ -83,6 +84,10 @@ class Reader:
             return json.loads(find(self.names))
         except ValueError as error:
             raise ValueError(f"{self._argument}: {error}") from None
+
+    def table_roles(self, *fixed: str) -> Any:
+        """Where each of these columns is, or `None`; and under "others" the rest, without pandas' index."""
+        return self.roles(lambda names: _native.table_roles(names, list(fixed)))
 
     def read(self, index: int | None, convert: Callable[[str, Any], Any], *, wide: bool = False) -> Any:
         if index is None:

@@ -169,3 +169,21 @@ def test_a_warning_points_at_the_caller_and_names_a_keyword():
     with pytest.warns(rcmdp.RcmdpWarning, match="name them with terminal=") as caught:
         result = rcmdp.solve(loop, 3, radius=0.1)
     assert (caught[0].filename, str(caught[0].message)) == (__file__, result.warnings[0])
+
+
+def test_frames_of_states_follow_the_rules_for_files(machine):
+    points = pd.DataFrame({"Unnamed: 0": range(0, 90, 9)}).head(len(machine.states))
+    points = points.assign(idstate=machine.states, x=range(len(points)))
+    asked = {"horizon": 4, "set": "wasserstein", "radius": 0.1}
+    clean = rcmdp.solve(machine, **asked, coordinates=dict(zip(points.idstate, points.x, strict=True)))
+    assert rcmdp.solve(machine, **asked, coordinates=points).reward == clean.reward
+    lines = clean.policy.to_frame().rename(columns={"state": "idstate", "action": "idaction"}).reset_index()
+    assert rcmdp.evaluate(machine, lines, **asked, coordinates=points).reward == pytest.approx(clean.reward)
+
+
+def test_another_file_is_played_with_the_same_terminal_states():
+    frame = pd.DataFrame({"state": [0, 1], "action": 0, "next_state": 1, "probability": 1, "reward": [1, 5]})
+    frame.to_csv("world.csv")
+    for model in ("world.csv", rcmdp.Model.from_frame(frame)):
+        result = pickle.loads(pickle.dumps(rcmdp.solve(model, 5, start=0, terminal=[1])))
+        assert result.simulate("world.csv", episodes=2).mean["reward"] == 1

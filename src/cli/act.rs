@@ -6,7 +6,8 @@ use serde_json::{Map, json};
 
 use super::Outcome;
 use super::common::Common;
-use super::summary::{Summary, brief};
+use super::summary::Summary;
+use crate::brief::brief;
 use crate::{Random, io};
 
 #[derive(clap::Args)]

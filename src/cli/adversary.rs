@@ -8,7 +8,8 @@ use super::common::Common;
 use super::problem::ProblemArgs;
 use super::summary::Summary;
 use super::{Outcome, output};
-use crate::io::{self, brief};
+use crate::brief::brief;
+use crate::io;
 use crate::{Adversary, AnyPolicy, Exposure, Problem, Result};
 
 /// A policy, with the problem that it is judged on.

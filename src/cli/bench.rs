@@ -4,10 +4,10 @@ use serde_json::{Map, json};
 
 use super::common::Common;
 use super::problem::{Set, count};
-use super::summary::brief;
 use super::{Outcome, output};
 use crate::BackendKind;
 use crate::bench::{Bench, Measurement, Workload};
+use crate::brief::brief;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

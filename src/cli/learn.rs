@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::common::Common;
 use super::problem::{ProblemArgs, count};
-use super::summary::{Summary, brief, describe, exit_code};
+use super::summary::{Summary, describe, exit_code};
 use super::{Outcome, output};
+use crate::brief::brief;
 use crate::{Learner, io};
 
 #[derive(clap::Args)]

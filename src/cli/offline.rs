@@ -8,8 +8,9 @@ use serde_json::json;
 use super::common::Common;
 use super::features::FeatureArgs;
 use super::problem::{ConstraintArgs, assignment, count};
-use super::summary::{Summary, brief, exit_code};
+use super::summary::{Summary, exit_code};
 use super::{Outcome, output};
+use crate::brief::brief;
 use crate::model::linear::Source;
 use crate::model::{Label, Start, column_key};
 use crate::offline::{Coverage, Features, Method, OfflinePolicy, OfflineProblem, OfflineSolution};
@@ -148,6 +149,12 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         args.method.penalty.into_iter().fold(solver, |solver, beta| solver.penalty(beta)).offline(&problem)
     })?;
     learned.solution.seconds.load = load;
+    // First, so that a truth that does not fit costs no policy.
+    match (&args.policy_out, &learned.solution.policy) {
+        (None, _) => {}
+        (Some(path), OfflinePolicy::Table(policy)) => io::write_policy(path, policy)?,
+        (Some(path), OfflinePolicy::Function(policy)) => io::write_feature_policy(path, policy)?,
+    }
 
     let mut summary = Summary::default();
     summary.solution(&learned.solution);
@@ -155,11 +162,6 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         judge(&mut summary, &problem, truth.evaluate(&problem, &learned.solution.policy)?);
     }
     describe(&mut summary, args, &problem, &learned);
-    match (&args.policy_out, &learned.solution.policy) {
-        (None, _) => {}
-        (Some(path), OfflinePolicy::Table(policy)) => io::write_policy(path, policy)?,
-        (Some(path), OfflinePolicy::Function(policy)) => io::write_feature_policy(path, policy)?,
-    }
     summary.saved("Policy", &args.policy_out).fields(&learned).print(common)?;
     Ok(exit_code(learned.solution.status))
 }

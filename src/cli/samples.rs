@@ -5,7 +5,8 @@ use serde_json::json;
 use super::Outcome;
 use super::common::Common;
 use super::problem::{Set, count};
-use super::summary::{Summary, brief};
+use super::summary::Summary;
+use crate::brief::brief;
 use crate::offline::EpisodeBound;
 use crate::{Ball, Result, SampleBound};
 

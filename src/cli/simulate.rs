@@ -9,7 +9,8 @@ use super::common::Common;
 use super::problem::count;
 use super::summary::Summary;
 use super::{Failure, Outcome, output};
-use crate::io::{self, brief};
+use crate::brief::brief;
+use crate::io;
 use crate::{Adversary, AnyPolicy, Problem, Rollouts, Spread};
 
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::common::Common;
 use super::output;
-pub(super) use crate::io::brief;
+use crate::brief::brief;
 use crate::model::{Model, Problem, Sense};
 use crate::{Certificate, ConstraintValue, Result, Seconds, Solution, Status};
 

@@ -11,7 +11,7 @@ use super::search::SearchArgs;
 use super::summary::Summary;
 use super::{Failure, Outcome, output};
 use crate::io::{self, SweepTable, report};
-use crate::sweep::ball_name;
+use crate::model::ball_name;
 use crate::{Axis, Error, Result, Solver, Sweep, SweepResult};
 
 /// The widest common cell: `wasserstein-1`, or six digits with a sign and an exponent.
@@ -93,11 +93,12 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
                 Err(Error::Interrupted) if !results.is_empty() => break,
                 result => result?,
             };
-        table.iter_mut().filter(|_| is_new).try_for_each(|table| table.add(result.clone()))?;
+        table.iter_mut().filter(|_| is_new).try_for_each(|table| table.add_in_batches(result.clone()))?;
         show(&report::shown_cells(problem.constraints(), &result))?;
         resumed += usize::from(!is_new);
         results.push(result);
     }
+    table.iter_mut().try_for_each(SweepTable::save)?;
     let title = format!("Sweep of {}", args.problem.source.model.file_name().unwrap_or_default().display());
     args.report.iter().try_for_each(|path| io::write_report(path, &title, &sweep, &results))?;
 

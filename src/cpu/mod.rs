@@ -135,7 +135,7 @@ impl<T: Real> Backend for Cpu<T> {
 
     fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
         let problem = self.engine.problem();
-        limits::fits_in_memory("the policy", problem.over_steps(|layer| 4 * layer.first_row.len() + 64))?;
+        Policy::check_room_for_choices(problem)?;
         let mut sweep = Sweep::new(&self.engine, self.engine.layout.frame.blend(weights));
         let mut rules = Vec::with_capacity(problem.horizon());
         for step in (0..problem.horizon()).rev() {

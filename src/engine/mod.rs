@@ -59,7 +59,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Whether [`Self::judge`] is another back end than [`Self::fast`].
-    pub fn has_own_judge(&self) -> bool {
+    fn has_own_judge(&self) -> bool {
         self.site.settings.verify && !matches!(self.site.place, Place::Reference)
     }
 

@@ -2,6 +2,7 @@
 
 use crate::Random;
 use crate::model::{Fitted, MemoryPolicy, Move, Policy, Problem};
+use crate::random::pick;
 
 /// A reference to a policy of either kind.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +52,7 @@ impl Player for Policy {
         random: &mut Random,
     ) -> (usize, ()) {
         let (layer, rule) = (problem.layer(step), self.rule(step));
-        (draw(layer.rows(node), |row| rule.probability(layer, node, row), random), ())
+        (pick(layer.rows(node), |row| rule.probability(layer, node, row), random.uniform()), ())
     }
 }
 
@@ -69,24 +70,8 @@ impl<'a> Player for Fitted<'a> {
             .map_or_else(|| self.first_memories(node), |taken| self.next_memories(step - 1, taken, node));
         let (memories, place) =
             memories.zip(self.place(step, node)).expect("it fits, so it acts wherever it must");
-        let moves = &place.memories[memories[draw(0..2, |side| memories[side].1, random)].0].moves;
-        let taken = &moves[draw(0..moves.len(), |index| moves[index].probability, random)];
+        let moves = &place.memories[memories[pick(0..2, |side| memories[side].1, random.uniform())].0].moves;
+        let taken = &moves[pick(0..moves.len(), |index| moves[index].probability, random.uniform())];
         (self.row(step, node, taken), taken)
     }
-}
-
-/// One of `options`, whose probabilities sum to 1. Rounding never picks one at probability 0.
-pub(super) fn draw(
-    options: std::ops::Range<usize>,
-    probability: impl Fn(usize) -> f64,
-    random: &mut Random,
-) -> usize {
-    let (mut left, mut chosen) = (random.uniform(), options.start);
-    for option in options.filter(|&option| probability(option) > 0.0) {
-        (left, chosen) = (left - probability(option), option);
-        if left < 0.0 {
-            break;
-        }
-    }
-    chosen
 }

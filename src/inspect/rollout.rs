@@ -5,11 +5,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::player::{AnyPolicy, Player, draw};
+use super::player::{AnyPolicy, Player};
 use crate::error::require;
 use crate::model::{Fitted, Model, Problem, Signal, limits};
 use crate::offline::{Log, LogBuilder};
 use crate::progress::Monitor;
+use crate::random::pick;
 use crate::{Random, Result, Solver};
 
 /// This many episodes share a random stream, so that threads do not change the result.
@@ -203,7 +204,7 @@ fn play(
     while live {
         let (layer, (row, left)) =
             (problem.layer(step), policy.choose(problem, (step, node), carried, random));
-        let entry = draw(layer.entries(row), |entry| layer.probability[entry], random);
+        let entry = pick(layer.entries(row), |entry| layer.probability[entry], random.uniform());
         for (column, totals) in played.totals.iter_mut().enumerate() {
             totals[place] += weight * Signal { column, sign: 1.0 }.listed(layer, row, entry);
         }

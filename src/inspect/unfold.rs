@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::adversary::{Adversary, Tallies, against_markov};
 use super::worst_layer::{nominal_law, payoff, tidy};
 use crate::backend::Diversion;
+use crate::error::require;
 use crate::model::{
     Columns, Fitted, Label, ModelBuilder, Move, PolicyBuilder, Problem, ProblemBuilder, Signal, Transition,
 };
@@ -216,6 +217,7 @@ impl<'a> World<'a> {
 
     /// The horizon is shorter than the problem's if every episode ends before that.
     fn build(self) -> Result<(Problem, crate::Policy)> {
+        require!(!self.choices.is_empty(), "the start is terminal, so the adversary has no move to change");
         let (model, asked) = (self.model.build()?, self.problem);
         let horizon = model.layers.len();
         let builder =

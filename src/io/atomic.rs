@@ -13,9 +13,17 @@ fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// The one name of the place where a file would go, whether or not it is there yet.
+pub(super) fn target_of(path: &Path) -> io::Result<PathBuf> {
+    let whole = std::path::absolute(path)?;
+    let in_folder = || Some(fs::canonicalize(whole.parent()?).ok()?.join(whole.file_name()?));
+    let resolved = (!is_stream(path)).then(|| fs::canonicalize(path).ok().or_else(in_folder)).flatten();
+    Ok(resolved.unwrap_or(whole))
+}
+
 /// An empty file beside the target, and the target itself with links followed.
 fn draft(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let target = target_of(path)?;
     let folder = target.parent().filter(|_| !target.is_dir()).ok_or(io::ErrorKind::IsADirectory)?;
     if !folder.is_dir() {
         return Err(io::Error::new(

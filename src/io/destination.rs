@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::atomic::check_writable;
+use super::atomic::{check_writable, target_of};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -22,7 +22,7 @@ pub(crate) fn check_destinations<'a, 'b>(
     let (inputs, mut taken) = (Vec::from_iter(inputs), Vec::new());
     for path in paths.into_iter().flatten() {
         check_destination(path, inputs.iter().copied())?;
-        let place = std::path::absolute(path).map_err(|cause| Error::io(path, cause))?;
+        let place = target_of(path).map_err(|cause| Error::io(path, cause))?;
         require!(
             !taken.contains(&place),
             "{} is named for two results; give each its own file",

@@ -11,7 +11,7 @@ use super::text::write_sheet;
 use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::linear::{Labelled, Log, LogBuilder, Points, States};
-use crate::model::{Columns, column_key, limits};
+use crate::model::{column_key, limits};
 
 const EPISODE: Names = &["episode"];
 const TERMINATED: Names = &["terminated", "terminal", "terminals"];
@@ -115,7 +115,7 @@ fn read_marks(line: &mut Line, at: &Positions, log: &mut LogBuilder) -> Result<(
         log.marks.episode.push(log.marks.labels.id(line.label(column)?));
     }
     if let Some(column) = at.step {
-        log.marks.step.push(Columns::check_step(line.whole_number(column)?)?);
+        log.marks.step.push(limits::check_step(line.whole_number(column)?)?);
     }
     log.marks.terminated.extend(at.terminated.map(|column| line.flag(column)).transpose()?);
     log.marks.timed_out.extend(at.timed_out.map(|column| line.flag(column)).transpose()?);

@@ -8,7 +8,7 @@ use super::header::{Names, VERSION};
 use super::npz::{Archive, write_archive};
 use crate::error::{invalid, require};
 use crate::model::linear::{Log, LogBuilder, States};
-use crate::model::{Columns, Label, column_key, limits};
+use crate::model::{Label, column_key, limits};
 use crate::{Error, Result};
 
 const OBSERVATIONS: [Names; 2] = [&["observations"], &["next_observations"]];
@@ -66,7 +66,7 @@ fn read_arrays(archive: &mut Archive, continuous: bool) -> Result<LogBuilder> {
     log.signals.push(("reward".to_owned(), archive.numbers(rewards, Ok)?));
     for array in others {
         let name = archive.header.names[array].clone();
-        let checked = |payoff: f64| Columns::check_payoff(&name, payoff).map(|()| payoff);
+        let checked = |payoff: f64| limits::check_payoff(&name, payoff).map(|()| payoff);
         match archive.check_column(array, count).and_then(|()| archive.numbers(array, checked)) {
             Ok(payoffs) => log.signals.push((name, payoffs)),
             Err(Error::Input(cause)) => log.unusable.push((name, cause)),

@@ -37,7 +37,6 @@ pub(crate) use destination::{check_destination, check_destinations};
 pub(crate) use features::{read_anchors, read_groups, write_anchors};
 pub(crate) use json::{read_json, write_json};
 pub(crate) use memory_policy::holds_memory_policy;
-pub(crate) use text::brief;
 
 use std::path::Path;
 

@@ -80,7 +80,12 @@ pub(crate) fn transitions(model: &Model) -> impl Iterator<Item = Cursor<'_>> {
 /// Fails if a file could not tell a signal from one of the fixed columns.
 pub(super) fn check_names(model: &Model) -> Result<()> {
     for (name, _) in model.signals().skip(1) {
-        let taken = KNOWN.iter().any(|names| names.contains(&crate::model::column_key(name).as_str()));
+        // Beside probabilities, counts are read as a signal.
+        let is_fixed = |names: &&Names| **names != COUNT || model.layers[0].draws.is_some();
+        let taken = KNOWN
+            .iter()
+            .filter(is_fixed)
+            .any(|names| names.contains(&crate::model::column_key(name).as_str()));
         require!(!taken, "a signal called '{name}' would be read back as another column; rename it");
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::signals::SignalColumns;
 use super::table::{Line, Table};
 use super::text::write_sheet;
 use crate::Result;
-use crate::model::{Columns, Faults, Model};
+use crate::model::{Columns, Faults, Model, limits};
 
 pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
     let table = Table::open(path, &REQUIRED)?;
@@ -27,7 +27,7 @@ pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
 fn read_transition(line: &mut Line, at: &Positions, columns: &mut Columns) -> Result<()> {
     // Without these, the line belongs to no row.
     let (state, action) = (line.label(at.state)?, line.label(at.action)?);
-    columns.step.extend(at.step.map(|column| Columns::check_step(line.whole_number(column)?)).transpose()?);
+    columns.step.extend(at.step.map(|column| limits::check_step(line.whole_number(column)?)).transpose()?);
     let state = columns.state_labels.id(state);
     columns.state.push(state);
     columns.action.push(columns.action_labels.id(action));
@@ -39,7 +39,7 @@ fn read_transition(line: &mut Line, at: &Positions, columns: &mut Columns) -> Re
     columns.weight.push(line.or(f64::NAN, weight));
     if let Some(column) = at.radius {
         let given = |line: &mut Line| {
-            line.number(column).and_then(|radius| Columns::check_radius(radius).map(|()| radius))
+            line.number(column).and_then(|radius| limits::check_radius(radius).map(|()| radius))
         };
         columns.radius.push(if line.is_blank(column) { f64::NAN } else { line.or(f64::NAN, given) });
     }

@@ -6,7 +6,7 @@ use super::model_columns::{Cells, Positions, transitions};
 use super::npz::{Archive, write_archive};
 use crate::Result;
 use crate::error::require;
-use crate::model::{Columns, Faults, Interner, Model};
+use crate::model::{Columns, Faults, Interner, Model, limits};
 
 pub(super) fn read(path: &Path, faults: &mut Faults) -> Result<Columns> {
     read_columns(&mut Archive::open(path)?, faults).map_err(|error| error.at(path.display()))
@@ -35,10 +35,10 @@ fn read_columns(archive: &mut Archive, faults: &mut Faults) -> Result<Columns> {
         Ok(number as i64)
     };
     if let Some(array) = at.step {
-        columns.step = archive.numbers(array, |step| Columns::check_step(whole(step)?))?;
+        columns.step = archive.numbers(array, |step| limits::check_step(whole(step)?))?;
     }
     if let Some(array) = at.radius {
-        columns.radius = checked(archive, array, faults, Columns::check_radius)?;
+        columns.radius = checked(archive, array, faults, limits::check_radius)?;
     }
     if let Some(array) = at.terminated {
         columns.terminated = archive.flags(array)?;
@@ -50,7 +50,7 @@ fn read_columns(archive: &mut Archive, faults: &mut Faults) -> Result<Columns> {
         let name = archive.header.names[array].clone();
         // A fault in another array than the reward only means that it is no signal.
         let faults = if columns.signals.is_empty() { &mut *faults } else { &mut Faults::default() };
-        let check = |payoff: f64| Columns::check_payoff(&name, payoff);
+        let check = |payoff: f64| limits::check_payoff(&name, payoff);
         match archive.check_column(array, lines).and_then(|()| checked(archive, array, faults, check)) {
             Ok(payoffs) => columns.signals.push((name, payoffs)),
             Err(crate::Error::Input(cause)) if !columns.signals.is_empty() => {

@@ -6,7 +6,7 @@ use super::header::{ACTION, PROBABILITY, STATE, STEP};
 use super::table::Table;
 use super::text::write_sheet;
 use crate::Result;
-use crate::model::{Choice, Columns, Policy, PolicyBuilder, Problem};
+use crate::model::{Choice, Policy, PolicyBuilder, Problem, limits};
 
 /// Reads `step,state,action,probability`. Without `step` the policy is stationary, and without `probability` it
 /// is deterministic.
@@ -20,7 +20,7 @@ pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> 
     let (step, probability) = (table.header.find(STEP), table.header.find(PROBABILITY));
     let mut builder = PolicyBuilder::new(problem);
     table.for_each_line(|line| {
-        let step = step.map(|column| Columns::check_step(line.whole_number(column)?)).transpose()?;
+        let step = step.map(|column| limits::check_step(line.whole_number(column)?)).transpose()?;
         let probability = probability.map_or(Ok(1.0), |column| line.number(column))?;
         builder
             .add(step.map(|step| step as usize), line.label(state)?, line.label(action)?, probability)

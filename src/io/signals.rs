@@ -2,7 +2,7 @@
 
 use super::header::Header;
 use super::table::Line;
-use crate::model::Columns;
+use crate::model::limits;
 
 /// The first column is the reward, in which a cell that is no number is a fault.
 pub(super) struct SignalColumns(Vec<Candidate>);
@@ -29,7 +29,7 @@ impl SignalColumns {
     pub fn read(&mut self, line: &mut Line) {
         for (index, Candidate { column, name, payoffs }) in self.0.iter_mut().enumerate() {
             let Ok(values) = payoffs else { continue };
-            match line.number(*column).and_then(|payoff| Columns::check_payoff(name, payoff).map(|()| payoff))
+            match line.number(*column).and_then(|payoff| limits::check_payoff(name, payoff).map(|()| payoff))
             {
                 Ok(payoff) => values.push(payoff),
                 Err(error) if index == 0 => values.push(line.or(0.0, |_| Err(error))),

@@ -10,8 +10,7 @@ use super::header::Names;
 use super::table::{Line, Table};
 use super::text::{unguarded, write_sheet};
 use crate::error::{invalid, require};
-use crate::model::{Ball, Constraint, column_key};
-use crate::sweep::{ball_from_name, ball_name};
+use crate::model::{Ball, Constraint, ball_from_name, ball_name, column_key};
 use crate::{Baseline, ConstraintValue, Error, Point, Result, Solver, Sweep, SweepResult};
 
 const PROBLEM: Names = &["problem"];
@@ -20,6 +19,9 @@ const FIRST: [&str; 7] =
 const OF_CONSTRAINT: [&str; 5] = ["threshold", "value", "attainable", "met", "non_robust"];
 const LAST: [&str; 3] = ["backend", "seconds", "warnings"];
 const BETWEEN_WARNINGS: &str = " | ";
+/// Past this many lines, a table is saved once for each so much work per line: a second at the most points.
+const SHORT_TABLE: f64 = 100.0;
+const SECONDS_PER_LINE: f64 = 1e-4;
 
 /// The results of one sweep so far, kept in a file.
 #[derive(Debug)]
@@ -31,6 +33,8 @@ pub struct SweepTable {
     added: Vec<String>,
     /// Each with its cells in the added columns.
     results: Vec<(SweepResult, Vec<String>)>,
+    /// The work that the file lacks, if any.
+    unsaved_seconds: Option<f64>,
 }
 
 impl SweepTable {
@@ -43,6 +47,7 @@ impl SweepTable {
             fingerprint: fingerprint::of(sweep, solver),
             added: Vec::new(),
             results: Vec::new(),
+            unsaved_seconds: None,
         })
     }
 
@@ -86,7 +91,32 @@ impl SweepTable {
 
     /// Adds a result, and saves the file.
     pub fn add(&mut self, result: SweepResult) -> Result<()> {
+        self.add_in_batches(result)?;
+        self.save()
+    }
+
+    /// Saving a long table after every quick point would take longer than the points. Call [`Self::save`] at the end.
+    pub(crate) fn add_in_batches(&mut self, result: SweepResult) -> Result<()> {
+        let count = self.results.len() as f64;
+        *self.unsaved_seconds.get_or_insert(0.0) += result.seconds;
         self.results.push((result, vec![String::new(); self.added.len()]));
+        if count < SHORT_TABLE || self.unsaved_seconds >= Some(count * SECONDS_PER_LINE) {
+            self.save()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Writes the file, if it lacks any result.
+    pub(crate) fn save(&mut self) -> Result<()> {
+        if self.unsaved_seconds.is_some() {
+            self.write()?;
+            self.unsaved_seconds = None;
+        }
+        Ok(())
+    }
+
+    fn write(&self) -> Result<()> {
         let names = sweep_columns(&self.constraints);
         let header: Vec<&str> = names
             .iter()

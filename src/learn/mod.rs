@@ -4,5 +4,5 @@ pub mod offline;
 mod simulator;
 
 pub use simulator::{
-    Draw, Learner, Magnitude, Query, Random, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
+    Draw, Learner, Magnitude, Query, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
 };

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use crate::Result;
+use crate::error::invalid;
+
 /// Where a total-variation adversary may send probability.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,7 +33,10 @@ pub enum Ball {
 impl Ball {
     /// Whether the adversary can move to a state that the row does not list.
     pub(crate) fn reaches_unlisted(self) -> bool {
-        matches!(self, Self::Tv(Reach::Anywhere) | Self::Wasserstein(_))
+        match self {
+            Self::Tv(Reach::Anywhere) | Self::Wasserstein(_) => true,
+            Self::Tv(Reach::Listed) | Self::ChiSquared | Self::Kl => false,
+        }
     }
 }
 
@@ -50,4 +56,34 @@ impl fmt::Display for Ball {
             Self::Wasserstein(order) => write!(f, "Wasserstein (order {order})"),
         }
     }
+}
+
+pub(crate) fn ball_name(ball: Ball) -> String {
+    match ball {
+        Ball::Tv(Reach::Anywhere) => "tv-anywhere".to_owned(),
+        Ball::Tv(Reach::Listed) => "tv-listed".to_owned(),
+        Ball::ChiSquared => "chi2".to_owned(),
+        Ball::Kl => "kl".to_owned(),
+        Ball::Wasserstein(order) => format!("wasserstein-{order}"),
+    }
+}
+
+/// `usual` supplies a reach or an order that the name leaves out.
+pub(crate) fn ball_from_name(name: &str, usual: Ball) -> Result<Ball> {
+    let lower = name.to_lowercase();
+    let order = lower.strip_prefix("wasserstein-").and_then(|order| order.parse().ok());
+    Ok(match (lower.as_str(), usual, order) {
+        ("tv", Ball::Tv(_), _) | ("wasserstein", Ball::Wasserstein(_), _) => usual,
+        ("tv" | "tv-anywhere", ..) => Ball::Tv(Reach::Anywhere),
+        ("tv-listed", ..) => Ball::Tv(Reach::Listed),
+        ("chi2", ..) => Ball::ChiSquared,
+        ("kl", ..) => Ball::Kl,
+        ("wasserstein", ..) => Ball::Wasserstein(1.0),
+        (_, _, Some(order)) => Ball::Wasserstein(order),
+        _ => {
+            return Err(invalid!(
+                "'{name}' is not a set; use tv, tv-anywhere, tv-listed, chi2, kl, wasserstein or wasserstein-K"
+            ));
+        }
+    })
 }

@@ -1,10 +1,9 @@
 //! Collects transitions, checking each as it arrives.
 
-use super::limits::MAX_PAYOFF;
-use super::rounding::check_probability;
-use super::{Faults, Interner, Label, Model, PayoffKind, assemble, column_key};
+use super::{Columns, Label, Model, PayoffKind, Weights};
 use crate::Result;
 use crate::error::require;
+use crate::model::limits;
 
 /// One line of a model: a state, an action, a next state and what goes with them.
 #[derive(Clone, Debug)]
@@ -74,94 +73,6 @@ impl ModelOptions {
     pub fn payoff(mut self, signal: impl Into<String>, kind: PayoffKind) -> Self {
         self.kinds.push((signal.into(), kind));
         self
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub(crate) enum Weights {
-    #[default]
-    Probabilities,
-    Counts,
-}
-
-/// Transitions as parallel columns, in any order. An optional column is empty or as long as the others.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Columns {
-    pub state_labels: Interner,
-    pub action_labels: Interner,
-    pub state: Vec<u32>,
-    pub action: Vec<u32>,
-    pub next: Vec<u32>,
-    pub weights: Weights,
-    pub weight: Vec<f64>,
-    /// The reward first.
-    pub signals: Vec<(String, Vec<f64>)>,
-    pub step: Vec<u32>,
-    /// NaN where it is not given.
-    pub radius: Vec<f64>,
-    pub terminated: Vec<bool>,
-    /// Which of several sampled models the transition belongs to.
-    pub sample: Vec<u32>,
-    /// Where in a text file it stands.
-    pub line: Vec<u32>,
-    pub unusable: Vec<(String, String)>,
-}
-
-impl Columns {
-    /// Refuses a model that could not be read and sorted in the memory that there is.
-    pub fn check_room(transitions: f64, signals: usize) -> Result<()> {
-        super::limits::fits_in_memory("the model", transitions * (48 + 16 * signals) as f64)
-    }
-
-    pub fn check_weight(&self, weight: f64) -> Result<()> {
-        if self.weights == Weights::Probabilities {
-            return check_probability(weight);
-        }
-        require!(
-            (0.0..=MAX_PAYOFF).contains(&weight),
-            "the count is {weight}, but must be a number from 0 up"
-        );
-        Ok(())
-    }
-
-    pub fn check_payoff(name: &str, payoff: f64) -> Result<()> {
-        require!(
-            payoff.abs() <= MAX_PAYOFF,
-            "{name} is {payoff:e}, but must be a number within ±{MAX_PAYOFF:e}"
-        );
-        Ok(())
-    }
-
-    pub fn check_radius(radius: f64) -> Result<()> {
-        require!(
-            radius.is_finite() && radius >= 0.0,
-            "the radius is {radius}, but must be a number from 0 up"
-        );
-        Ok(())
-    }
-
-    pub fn check_step(step: i64) -> Result<u32> {
-        let limit = super::limits::MAX_HORIZON;
-        require!(
-            (0..limit as i64).contains(&step),
-            "the step is {step}, but must be from 0 and below {limit}"
-        );
-        Ok(step as u32)
-    }
-
-    pub fn build(self, options: &ModelOptions) -> Result<Model> {
-        self.build_noting(options, &mut Faults::default())
-    }
-
-    /// The model means nothing if any fault was noted. A weight of NaN stands for one that was noted before.
-    pub fn build_noting(self, options: &ModelOptions, faults: &mut Faults) -> Result<Model> {
-        require!(!self.signals.is_empty(), "a model needs at least one signal, its reward");
-        for (index, (name, _)) in self.signals.iter().enumerate() {
-            let repeated =
-                self.signals[..index].iter().any(|(other, _)| column_key(other) == column_key(name));
-            require!(!repeated, "two signals are called '{name}'");
-        }
-        assemble::assemble(self, options, faults)
     }
 }
 
@@ -238,13 +149,13 @@ impl ModelBuilder {
         signals
             .iter()
             .zip(payoffs)
-            .try_for_each(|((name, _), &payoff)| Columns::check_payoff(name, payoff))?;
-        transition.radius.map(Columns::check_radius).transpose()?;
+            .try_for_each(|((name, _), &payoff)| limits::check_payoff(name, payoff))?;
+        transition.radius.map(limits::check_radius).transpose()?;
         require!(
             state.is_empty() || transition.step.is_none() == step.is_empty(),
             "give a step for every transition or for none"
         );
-        transition.step.map(|step| Columns::check_step(step.try_into().unwrap_or(i64::MAX))).transpose()
+        transition.step.map(|step| limits::check_step(step.try_into().unwrap_or(i64::MAX))).transpose()
     }
 
     /// Checks the rows and returns the model.

@@ -5,6 +5,8 @@ use super::{Label, Model};
 use crate::Result;
 use crate::error::{invalid, require};
 
+const SMALLEST_SCALE: f64 = 1e-130;
+
 /// A point for each state. The distance between two states is the Euclidean one between their points.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coordinates {
@@ -98,6 +100,15 @@ impl Geometry {
             return Err(invalid!("state '{}' has no point", model.states.at(node)));
         }
         Ok(Self { dimensions, points: placed.into_iter().flatten().flatten().copied().collect() })
+    }
+
+    /// Refuses a radius at which distances would matter whose squares round to 0.
+    pub fn check_scale(&self, radius: f64) -> Result<()> {
+        require!(
+            radius >= SMALLEST_SCALE || self.points.iter().all(|x| *x == 0.0 || x.abs() >= SMALLEST_SCALE),
+            "the radius and some coordinates are below the limit of {SMALLEST_SCALE:e}; scale them up"
+        );
+        Ok(())
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Label, Layer, Model, PolicyBuilder, Problem};
+use super::{Label, Layer, Model, PolicyBuilder, Problem, limits};
 use crate::Result;
 
 /// What a policy does at one step.
@@ -65,6 +65,16 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Refuses a deterministic policy for each step that would not fit in memory.
+    pub(crate) fn check_room_for_choices(problem: &Problem) -> Result<()> {
+        limits::fits_in_memory("the policy", problem.over_steps(|layer| 4 * layer.first_row.len() + 64))
+    }
+
+    /// The same for a randomised one.
+    pub(crate) fn check_room_for_probabilities(problem: &Problem) -> Result<()> {
+        limits::fits_in_memory("the policy", problem.over_steps(|layer| 8 * layer.row_count() + 64))
+    }
+
     /// From a rule for each step of the problem.
     pub(crate) fn new(problem: &Problem, rules: Vec<Rule>) -> Self {
         Self { model: problem.model().clone(), rules, stationary: false }
@@ -122,7 +132,7 @@ impl Policy {
     }
 
     /// Whether its rules index the rows of `problem` as they are.
-    pub(crate) fn fits(&self, problem: &Problem) -> bool {
+    fn fits(&self, problem: &Problem) -> bool {
         Arc::ptr_eq(&self.model, problem.model())
             && self.steps().is_none_or(|steps| steps == problem.horizon())
     }
@@ -133,7 +143,7 @@ impl Policy {
     }
 
     /// The same choices, matched by label to the rows of another problem.
-    pub(crate) fn transfer(&self, problem: &Problem) -> Result<Self> {
+    fn transfer(&self, problem: &Problem) -> Result<Self> {
         let mut builder = PolicyBuilder::new(problem);
         for Choice { step, state, action, probability } in self.choices() {
             builder.add(step, state, action, probability)?;

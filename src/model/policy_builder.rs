@@ -1,7 +1,7 @@
 //! Checks a policy that comes from outside against a problem.
 
 use super::rounding::{check_probability, checked_sum};
-use super::{Ball, Label, Layer, Policy, Problem, Reach, Rule, limits};
+use super::{Ball, Label, Layer, Policy, Problem, Reach, Rule};
 use crate::Result;
 use crate::error::{invalid, require};
 
@@ -56,7 +56,7 @@ impl<'a> PolicyBuilder<'a> {
     fn allocate(&mut self, stationary: bool) -> Result<()> {
         let problem = self.problem;
         if !stationary {
-            limits::fits_in_memory("the policy", problem.over_steps(|layer| 8 * layer.row_count() + 64))?;
+            Policy::check_room_for_probabilities(problem)?;
         }
         let count = if stationary { problem.layers().len() } else { problem.horizon() };
         self.tables = (0..count).map(|step| vec![0.0; problem.layer(step).row_count()]).collect();

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON, MAX_ORDER};
+use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON};
 use super::{
-    Ball, Columns, Constraint, Coordinates, Geometry, Label, Layer, Model, PayoffKind, Signal, Start,
-    caveats, confidence,
+    Ball, Constraint, Coordinates, Geometry, Label, Layer, Model, PayoffKind, Signal, Start, caveats,
+    confidence,
 };
 use crate::Result;
 use crate::error::{invalid, require};
@@ -124,14 +124,9 @@ impl ProblemBuilder {
             "the horizon is {horizon}, but the model has only steps 0 to {}",
             steps - 1
         );
-        require!((0.0..=1.0).contains(&discount), "the discount is {discount}, but must be from 0 to 1");
-        if let Ball::Wasserstein(order) = self.ball {
-            require!(
-                (1.0..=MAX_ORDER).contains(&order),
-                "the order is {order}, but must be from 1 to {MAX_ORDER}"
-            );
-        }
-        Columns::check_radius(self.radius)
+        limits::check_discount(discount)?;
+        limits::check_ball(self.ball)?;
+        limits::check_radius(self.radius)
     }
 }
 
@@ -309,6 +304,7 @@ impl Problem {
                 column.name
             ));
         }
-        Geometry::new(self.model(), self.settings.coordinates.as_deref())
+        let geometry = Geometry::new(self.model(), self.settings.coordinates.as_deref())?;
+        geometry.check_scale(self.largest_radius).map(|()| geometry)
     }
 }

@@ -148,3 +148,10 @@ impl Model {
 pub(crate) fn column_key(name: &str) -> String {
     name.trim().to_lowercase().replace([' ', '-'], "_")
 }
+
+/// Refuses two signals whose names mean the same column.
+pub(crate) fn check_distinct(signals: &[(String, Vec<f64>)]) -> Result<()> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let repeated = signals.iter().find(|(name, _)| !seen.insert(column_key(name)));
+    repeated.map_or(Ok(()), |(name, _)| Err(invalid!("two signals are called '{name}'")))
+}

@@ -1,6 +1,7 @@
 //! Turns what a planner found into what the user sees.
 
 use super::goal::shortfall;
+use crate::brief::brief;
 use crate::engine::{Engine, Site};
 use crate::model::{Constraint, Sense};
 use crate::{ConstraintValue, Seconds, Solution, Status};
@@ -82,6 +83,6 @@ fn is_attainable(constraint: &ConstraintValue) -> bool {
 fn explain_miss(constraint: &ConstraintValue) -> String {
     let ConstraintValue { name, value, threshold, attainable, sense, .. } = constraint;
     let (bound, best) = if *sense == Sense::AtLeast { ("floor", "highest") } else { ("cap", "lowest") };
-    let miss = format!("{name} misses its {bound} of {threshold} by {}", (value - threshold).abs() as f32);
+    let miss = format!("{name} misses its {bound} of {threshold} by {}", brief((value - threshold).abs()));
     if is_attainable(constraint) { miss } else { format!("{miss}; the {best} attainable is {attainable}") }
 }

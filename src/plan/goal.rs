@@ -59,8 +59,13 @@ impl Goal {
             let objective = |values: &[f64]| values[0] - penalty * self.shortfalls(values).sum::<f64>();
             return objective(challenger) > objective(holder);
         }
+        // The part of a shortfall that no policy avoids could swamp the part in which they differ.
+        let aim = |k: usize| match (self.attainable[k], self.floors[k]) {
+            (best, floor) if shortfall(best, floor) > 0.0 => best,
+            (_, floor) => floor,
+        };
         let violation = |values: &[f64]| -> f64 {
-            self.shortfalls(values).zip(&self.spans[1..]).map(|(shortfall, span)| shortfall / span).sum()
+            (0..self.floors.len()).map(|k| shortfall(values[k + 1], aim(k)) / self.spans[k + 1]).sum()
         };
         let (new, old) = (violation(challenger), violation(holder));
         if (new - old).abs() <= ROUNDING * old { challenger[0] > holder[0] } else { new < old }

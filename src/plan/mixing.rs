@@ -1,16 +1,12 @@
 //! Makes one Markov policy out of several.
 
 use crate::Result;
-use crate::model::{Policy, Problem, Rule, limits};
-
-fn check_room(problem: &Problem) -> Result<()> {
-    limits::fits_in_memory("the policy", problem.over_steps(|layer| 8 * layer.row_count() + 64))
-}
+use crate::model::{Policy, Problem, Rule};
 
 /// The policy whose nominal occupancy is a mix of theirs, so that at radius 0 its values are that mix of theirs.
 /// Where none of them goes, it follows the first.
 pub(super) fn by_occupancy(problem: &Problem, parts: &[(f64, Policy)]) -> Result<Policy> {
-    check_room(problem)?;
+    Policy::check_room_for_probabilities(problem)?;
     let start = |(share, _): &(f64, Policy)| problem.start_mass().iter().map(|mass| share * mass).collect();
     let mut occupancies: Vec<Vec<f64>> = parts.iter().map(start).collect();
     let mut rules = Vec::with_capacity(problem.horizon());
@@ -46,7 +42,7 @@ pub(super) fn by_occupancy(problem: &Problem, parts: &[(f64, Policy)]) -> Result
 
 /// The policy that, at every decision, follows `other` with probability `share` and otherwise `main`.
 pub(super) fn by_decision(problem: &Problem, main: &Policy, other: &Policy, share: f64) -> Result<Policy> {
-    check_room(problem)?;
+    Policy::check_room_for_probabilities(problem)?;
     let rule = |step: usize| {
         let layer = problem.layer(step);
         let pairs = main.rule(step).probabilities(layer).zip(other.rule(step).probabilities(layer));

@@ -19,6 +19,7 @@ pub(crate) use ascent::Ascent;
 pub(crate) use goal::{Goal, shortfall};
 pub(crate) use schedule::run_oracle;
 
+use crate::backend::Backend;
 use crate::engine::{Engine, Work};
 use crate::model::{Layer, Policy, Problem};
 use crate::{Result, Status};
@@ -26,6 +27,11 @@ use crate::{Result, Status};
 /// The weights that pick out one signal.
 fn only(signal: usize, signals: usize) -> Vec<f64> {
     (0..signals).map(|other| f64::from(other == signal)).collect()
+}
+
+/// For each constraint, the highest value of any policy.
+fn attainable(judge: &mut dyn Backend, signals: usize) -> Result<Vec<f64>> {
+    (1..signals).map(|signal| judge.optimum(&only(signal, signals))).collect()
 }
 
 /// The transitions in one backward pass of every signal.
@@ -74,12 +80,10 @@ pub(crate) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
     let passes = if engine.judge_suffices() { 2 * signals - 1 } else { 3 * signals - 1 };
     engine.monitor().begin("evaluating", passes * engine.problem.horizon());
     if !engine.judge_suffices() {
+        // The GPU was insisted on, so its faults must show, though the values are the judge's.
         engine.fast()?.evaluate(policy)?;
     }
-    let (values, attainable) = engine.verify(|judge| {
-        let attainable =
-            (1..signals).map(|signal| judge.optimum(&only(signal, signals))).collect::<Result<_>>()?;
-        Ok((judge.evaluate(policy)?, attainable))
-    })?;
+    let (values, attainable) =
+        engine.verify(|judge| Ok((judge.evaluate(policy)?, attainable(judge, signals)?)))?;
     Ok(Answer { policy: (), values, attainable, upper_bound: None, if_unmet: Status::Relaxed })
 }

@@ -2,10 +2,11 @@
 
 use rand::RngExt;
 
-use super::rows::{Second, Shape, generate, random_stream};
+use super::rows::{Second, Shape, generate};
 use crate::Result;
 use crate::error::require;
 use crate::model::Model;
+use crate::random::random_stream;
 
 fn check_size(size: usize) -> Result<()> {
     require!(size >= 2, "the size is {size}, but must be at least 2");

@@ -9,13 +9,13 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rand_distr::Gamma;
 
-use super::random_stream;
 use crate::Result;
 use crate::error::{invalid, require};
 use crate::learn::offline::Known;
 use crate::model::linear::{FeatureTable, Log, LogBuilder, MAX_FEATURES};
-use crate::model::{Columns, checked_sum, limits};
+use crate::model::{checked_sum, limits};
 use crate::offline::OfflinePolicy;
+use crate::random::random_stream;
 
 /// The shape and seed of a [`LinearProblem`]. The default has 30 states, 4 actions, 6 features and 8 steps.
 ///
@@ -170,7 +170,7 @@ impl LinearProblem {
     }
 
     pub(crate) fn known(&self, radii: &[f64]) -> Result<Known<'_>> {
-        radii.iter().try_for_each(|&radius| Columns::check_radius(radius))?;
+        radii.iter().try_for_each(|&radius| limits::check_radius(radius))?;
         let Numbers { laws, reward, utility, .. } = &self.numbers;
         let radii = radii.iter().cycle().take(self.table.dimension()).map(|radius| radius.min(1.0)).collect();
         Ok(Known { table: &self.table, laws, payoffs: [reward, utility], radii })

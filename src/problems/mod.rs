@@ -11,5 +11,4 @@ pub use classic::{grid_world, inventory, machine_replacement, queue, river_swim}
 pub use garnet::Garnet;
 pub use linear::{LinearProblem, RandomLinear};
 pub use put::AmericanPut;
-pub(crate) use rows::random_stream;
 pub(crate) use truth::Truth;

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use ndarray::{Array1, Array2, Axis};
 use rand::RngExt;
 
-use super::random_stream;
 use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::limits;
 use crate::model::linear::{Anchors, FeaturePolicy, Log, LogBuilder};
+use crate::random::random_stream;
 
 const STRIKE: f64 = 100.0;
 const HORIZON: usize = 20;

@@ -1,6 +1,5 @@
 //! Builds a large model in parallel from a function that lists each state's rows.
 
-use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 
@@ -8,6 +7,7 @@ use crate::Result;
 use crate::error::require;
 use crate::model::limits::{self, MAX_INDEX};
 use crate::model::{Layer, Model, Payoffs};
+use crate::random::random_stream;
 
 /// A piece of about this many entries has its own random stream.
 const PIECE_ENTRIES: usize = 1 << 16;
@@ -50,12 +50,6 @@ impl Rows {
         self.entry_ends.push(self.outcomes.len());
         self.payoffs.push(payoffs);
     }
-}
-
-pub(crate) fn random_stream(seed: u64, stream: u64) -> ChaCha8Rng {
-    let mut random = ChaCha8Rng::seed_from_u64(seed);
-    random.set_stream(stream);
-    random
 }
 
 pub(super) fn generate(

@@ -12,7 +12,7 @@ use super::labels::{LabelColumn, array, listed, owned};
 use crate::Result;
 use crate::io::header::Header;
 use crate::io::{self, log_csv::Positions};
-use crate::model::{Columns, limits};
+use crate::model::limits;
 use crate::offline::{Log, LogBuilder};
 
 #[pyclass(frozen, name = "Log", module = "rcmdp._native")]
@@ -60,7 +60,7 @@ impl LogColumns<'_> {
         if let Some(episode) = &self.episode {
             log.marks.episode = episode.ids(&mut log.marks.labels)?;
         }
-        log.marks.step = self.step.iter().flat_map(owned).map(Columns::check_step).collect::<Result<_>>()?;
+        log.marks.step = self.step.iter().flat_map(owned).map(limits::check_step).collect::<Result<_>>()?;
         log.marks.terminated = self.terminated.iter().flat_map(owned).collect();
         log.marks.timed_out = self.timed_out.iter().flat_map(owned).collect();
         Ok(log)

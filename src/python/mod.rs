@@ -39,7 +39,7 @@ mod native {
     #[pymodule_export]
     use super::memory::{NativeEpisode, NativeMemoryPolicy};
     #[pymodule_export]
-    use super::model::{NativeModel, column_key, model_roles};
+    use super::model::{NativeModel, column_key, model_roles, table_roles};
     #[pymodule_export]
     use super::offline_learning::offline;
     #[pymodule_export]

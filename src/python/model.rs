@@ -10,9 +10,9 @@ use serde_json::json;
 use super::bridge::detached;
 use super::labels::{LabelColumn, array, listed, owned};
 use crate::error::require;
-use crate::io::header::Header;
+use crate::io::header::{ACTION, Header, PROBABILITY, STATE, STEP};
 use crate::io::model_columns::{self, Cells, Positions};
-use crate::model::{Columns, Model, ModelOptions, Weights};
+use crate::model::{Columns, Model, ModelOptions, Weights, limits};
 use crate::{Result, io};
 
 #[pyclass(frozen, name = "Model", module = "rcmdp._native")]
@@ -50,7 +50,7 @@ impl Table<'_> {
         columns.weight = owned(&self.weight);
         columns.signals = self.signals.iter().map(|(name, payoffs)| (name.clone(), owned(payoffs))).collect();
         let steps = self.step.as_ref().map(owned).unwrap_or_default();
-        columns.step = steps.into_iter().map(Columns::check_step).collect::<Result<_>>()?;
+        columns.step = steps.into_iter().map(limits::check_step).collect::<Result<_>>()?;
         columns.radius = self.radius.as_ref().map(owned).unwrap_or_default();
         columns.terminated = self.terminated.as_ref().map(owned).unwrap_or_default();
         columns.sample = self.sample.iter().flat_map(owned).map(|sample| sample as u32).collect();
@@ -75,9 +75,9 @@ fn check_numbers(columns: &Columns) -> Result<()> {
             columns
                 .signals
                 .iter()
-                .try_for_each(|(name, payoffs)| Columns::check_payoff(name, payoffs[line]))?;
+                .try_for_each(|(name, payoffs)| limits::check_payoff(name, payoffs[line]))?;
             let radius = columns.radius.get(line).filter(|radius| !radius.is_nan());
-            radius.map_or(Ok(()), |&radius| Columns::check_radius(radius))
+            radius.map_or(Ok(()), |&radius| limits::check_radius(radius))
         };
         check().map_err(|error| {
             let [state, next] =
@@ -105,6 +105,16 @@ pub(super) fn column_key(name: &str) -> String {
 #[pyfunction]
 pub(super) fn model_roles(names: Vec<String>) -> PyResult<String> {
     Ok(json!(Positions::find(&Header { names })?).to_string())
+}
+
+/// The same for a table of states or actions: where each `fixed` column is, or null, and then the `others`.
+#[pyfunction]
+pub(super) fn table_roles(names: Vec<String>, fixed: Vec<String>) -> PyResult<String> {
+    let (header, mut known) = (Header { names }, vec![STATE, ACTION, STEP, PROBABILITY]);
+    known.retain(|names| fixed.iter().any(|name| name == names[0]));
+    let mut roles = json!({"others": header.others(&known)?});
+    known.iter().for_each(|names| roles[names[0]] = json!(header.find(names)));
+    Ok(roles.to_string())
 }
 
 #[pymethods]

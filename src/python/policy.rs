@@ -11,7 +11,7 @@ use super::model::NativeModel;
 use super::problem::NativeProblem;
 use crate::error::{invalid, require};
 use crate::io;
-use crate::model::{Columns, Policy, PolicyBuilder, Rule, limits};
+use crate::model::{Policy, PolicyBuilder, Rule, limits};
 
 #[pyclass(frozen, name = "Policy", module = "rcmdp._native")]
 pub(super) struct NativePolicy(pub Policy);
@@ -48,7 +48,7 @@ impl NativePolicy {
         let build = || {
             let mut builder = PolicyBuilder::new(&problem.0);
             for ((state, action), probability) in lines {
-                let step = steps.next().map(Columns::check_step).transpose()?;
+                let step = steps.next().map(limits::check_step).transpose()?;
                 builder.add(step.map(|step| step as usize), state, action, probability)?;
             }
             builder.build()

@@ -11,8 +11,7 @@ use super::labels::{LabelColumn, owned};
 use super::memory::{EitherPolicy, NativeMemoryPolicy};
 use super::model::NativeModel;
 use super::policy::NativePolicy;
-use crate::model::{Ball, Constraint, Coordinates, Problem, ProblemBuilder, Start};
-use crate::sweep::ball_from_name;
+use crate::model::{Ball, Constraint, Coordinates, Problem, ProblemBuilder, Start, ball_from_name};
 use crate::{AnyPolicy, Result, Solution, io};
 
 #[pyclass(frozen, name = "Problem", module = "rcmdp._native")]

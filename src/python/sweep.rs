@@ -94,6 +94,10 @@ impl NativeSweepTable {
     }
 
     fn add(&mut self, py: Python<'_>, result: &str) -> PyResult<()> {
-        Ok(py.detach(|| self.0.add(parse(result)?))?)
+        Ok(py.detach(|| self.0.add_in_batches(parse(result)?))?)
+    }
+
+    fn save(&mut self, py: Python<'_>) -> PyResult<()> {
+        Ok(py.detach(|| self.0.save())?)
     }
 }

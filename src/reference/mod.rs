@@ -19,7 +19,7 @@ use operator::Operator;
 
 use crate::Result;
 use crate::backend::Backend;
-use crate::model::{Layer, Policy, Problem, Rule, limits};
+use crate::model::{Layer, Policy, Problem, Rule};
 use crate::progress::Monitor;
 
 pub(crate) struct Reference {
@@ -82,10 +82,7 @@ impl Backend for Reference {
     }
 
     fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
-        limits::fits_in_memory(
-            "the policy",
-            self.problem.over_steps(|layer| 4 * layer.first_row.len() + 64),
-        )?;
+        Policy::check_room_for_choices(&self.problem)?;
         let mut rules = Vec::new();
         let value = self.value_iteration(weights, |choices| rules.push(Rule::Deterministic(choices)))?;
         rules.reverse();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Result;
 use crate::error::{invalid, require};
-use crate::model::{Ball, Problem, Reach, column_key};
+use crate::model::{Ball, Problem, ball_from_name, ball_name, column_key};
 
 /// One setting, with the values that it takes.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,36 +50,6 @@ impl Axis {
         );
         Ok(Self::Threshold(named[0], values().map(number).collect::<Result<_>>()?))
     }
-}
-
-pub(crate) fn ball_name(ball: Ball) -> String {
-    match ball {
-        Ball::Tv(Reach::Anywhere) => "tv-anywhere".to_owned(),
-        Ball::Tv(Reach::Listed) => "tv-listed".to_owned(),
-        Ball::ChiSquared => "chi2".to_owned(),
-        Ball::Kl => "kl".to_owned(),
-        Ball::Wasserstein(order) => format!("wasserstein-{order}"),
-    }
-}
-
-/// `usual` supplies a reach or an order that the name leaves out.
-pub(crate) fn ball_from_name(name: &str, usual: Ball) -> Result<Ball> {
-    let lower = name.to_lowercase();
-    let order = lower.strip_prefix("wasserstein-").and_then(|order| order.parse().ok());
-    Ok(match (lower.as_str(), usual, order) {
-        ("tv", Ball::Tv(_), _) | ("wasserstein", Ball::Wasserstein(_), _) => usual,
-        ("tv" | "tv-anywhere", ..) => Ball::Tv(Reach::Anywhere),
-        ("tv-listed", ..) => Ball::Tv(Reach::Listed),
-        ("chi2", ..) => Ball::ChiSquared,
-        ("kl", ..) => Ball::Kl,
-        ("wasserstein", ..) => Ball::Wasserstein(1.0),
-        (_, _, Some(order)) => Ball::Wasserstein(order),
-        _ => {
-            return Err(invalid!(
-                "'{name}' is not a set; use tv, tv-anywhere, tv-listed, chi2, kl, wasserstein or wasserstein-K"
-            ));
-        }
-    })
 }
 
 /// The settings of one solve.

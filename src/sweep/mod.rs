@@ -3,18 +3,21 @@
 mod axis;
 
 pub use axis::{Axis, Point};
-pub(crate) use axis::{ball_from_name, ball_name};
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Settings;
 use crate::error::{invalid, require};
 use crate::model::{Ball, Layer, Problem, limits};
-use crate::{BackendKind, ConstraintValue, Error, Result, Solution, Solver, Status};
+use crate::{BackendKind, ConstraintValue, Dual, Error, Result, Solution, Solver, Status};
 
 const MAX_POINTS: usize = 10_000;
+
+/// The thresholds, the penalty, where it was solved, and whether it was verified.
+type NominalKey = (Vec<f64>, Option<f64>, BackendKind, Dual, bool);
 
 /// What was found at one point of a sweep.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,8 +89,8 @@ pub struct Sweep {
     problem: Problem,
     points: Vec<Point>,
     pub(crate) memory: bool,
-    /// The last solve at radius 0, with its thresholds. Neighbouring points share it.
-    nominal: Mutex<Option<(Vec<f64>, Arc<Solution>)>>,
+    /// The last solve at radius 0, with all that it depends on. Neighbouring points share it.
+    nominal: Mutex<Option<(NominalKey, Arc<Solution>)>>,
 }
 
 impl Sweep {
@@ -204,13 +207,14 @@ impl Sweep {
 
     fn nominal_solution(&self, solver: &Solver, problem: &Problem, point: &Point) -> Result<Arc<Solution>> {
         let kept = || self.nominal.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, solution)) = kept().as_ref().filter(|(thresholds, _)| *thresholds == point.thresholds)
-        {
+        let Settings { backend, dual, verify, .. } = solver.settings;
+        let key = (point.thresholds.clone(), solver.penalty, backend, dual, verify);
+        if let Some((_, solution)) = kept().as_ref().filter(|(own, _)| *own == key) {
             return Ok(solution.clone());
         }
         let plain = Solver { request: Default::default(), ..solver.clone() };
         let solution = Arc::new(finished(solver, plain.solve(&problem.nominal()?))?);
-        *kept() = Some((point.thresholds.clone(), solution.clone()));
+        *kept() = Some((key, solution.clone()));
         Ok(solution)
     }
 }

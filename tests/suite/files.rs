@@ -193,3 +193,24 @@ fn assert_has_the_fields_of(found: &Value, saved: &Value) {
         assert_has_the_fields_of(&found[0], first);
     }
 }
+
+#[test]
+fn two_names_for_one_file_do_not_let_one_result_replace_another() {
+    let desk = crate::command::desk_with_machine();
+    std::fs::create_dir(desk.path("d")).unwrap();
+    let solve = "solve machine.csv --horizon 2 --at-most risk=1 --certify";
+    desk.assert_refused(
+        &format!("{solve} --policy-out p.csv --frontier-out d/../p.csv"),
+        1,
+        &["two results"],
+    );
+}
+
+#[test]
+fn counts_beside_probabilities_are_written_back_as_a_signal() {
+    let desk = Desk::new();
+    let path = desk.write("m.csv", "state,action,next_state,probability,reward,count\n0,a,1,1,1,7\n");
+    let model = rcmdp::io::read_model(&path, &rcmdp::ModelOptions::new()).unwrap();
+    rcmdp::io::write_model(desk.path("again.csv"), &model).unwrap();
+    assert_eq!(desk.read("again.csv"), desk.read("m.csv"));
+}

@@ -7,6 +7,7 @@ mod bad_input;
 mod cautions;
 mod command;
 mod confidence;
+mod extremes;
 mod files;
 mod fuzz;
 #[cfg(target_os = "linux")]

@@ -307,3 +307,12 @@ fn fuzzed_logs_features_and_policies_never_panic() {
         (&act, vec![std::fs::read(in_repository("tests/fixtures/feature-policy-v1.json")).unwrap()]),
     ]);
 }
+
+#[test]
+fn a_truth_that_does_not_fit_costs_no_policy() {
+    let desk = Desk::new();
+    desk.json("generate linear --episodes 50 --out l", 0);
+    let output = desk.run("offline l/log.csv --anchors 3 --truth l/truth.json --policy-out p.json");
+    assert_eq!(output.status.code(), Some(1));
+    assert!(io::read_feature_policy(desk.path("p.json")).is_ok());
+}

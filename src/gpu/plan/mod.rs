@@ -22,7 +22,7 @@ use super::{Buffer, Device};
 use crate::Result;
 use crate::backend::Backend;
 use crate::layout::{Blend, Layout, Space};
-use crate::model::{PayoffKind, Policy, Problem, Rule, limits};
+use crate::model::{PayoffKind, Policy, Problem, Rule};
 use crate::progress::Monitor;
 
 /// A sum over states is left in at most this many parts, which the host adds in f64.
@@ -159,7 +159,7 @@ impl Backend for Gpu {
 
     fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
         let (problem, device) = (self.resident.problem().clone(), self.launcher.stream.device.clone());
-        limits::fits_in_memory("the policy", problem.over_steps(|layer| 4 * layer.first_row.len() + 64))?;
+        Policy::check_room_for_choices(&problem)?;
         let (nodes, horizon) = (problem.node_count(), problem.horizon());
         // The choices of many steps share a page, so that a long horizon takes few readbacks.
         let page_steps = ((1 << 24) / nodes).max(1);

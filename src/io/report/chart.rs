@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use crate::io::brief;
+use crate::brief::brief;
 
 pub(super) const ROBUST: RGBColor = RGBColor(0, 114, 178);
 pub(super) const BOUND: RGBColor = RGBColor(90, 90, 90);
@@ -50,7 +50,13 @@ pub(super) struct Chart {
     pub infeasible: Vec<(f64, f64)>,
 }
 
+/// Plotters never returns from an axis whose length overflows.
+fn drawable(number: f64) -> f64 {
+    number.clamp(-1e300, 1e300)
+}
+
 fn padded((low, high): (f64, f64), share: f64) -> std::ops::Range<f64> {
+    let (low, high) = (drawable(low), drawable(high));
     // The labels have six digits, so a narrower range would show only rounding.
     let least = 1e-3 * low.abs().max(high.abs());
     let margin = Some(share * (high - low).max(least)).filter(|&margin| margin > 1e-100).unwrap_or(1.0);
@@ -77,7 +83,7 @@ impl Chart {
             .y_label_area_size(78)
             .build_cartesian_2d(x.clone(), y.clone())?;
         for &(from, to) in &self.infeasible {
-            let corners = [(from.max(x.start), y.start), (to.min(x.end), y.end)];
+            let corners = [(from.clamp(x.start, x.end), y.start), (to.clamp(x.start, x.end), y.end)];
             chart.draw_series([Rectangle::new(corners, INFEASIBLE.filled())])?;
         }
         // Ticks are sums of a step, so the one at 0 may be a rounding error away from it.
@@ -103,7 +109,7 @@ impl Chart {
             area.draw_text(name, &style, (across, down + 8))?;
         }
         for Series { colour, is_guide, marks, .. } in self.series.iter().rev() {
-            let (style, place) = (colour.stroke_width(2), |mark: &Mark| (mark.x, mark.y));
+            let (style, place) = (colour.stroke_width(2), |mark: &Mark| (drawable(mark.x), drawable(mark.y)));
             let runs =
                 marks.split(Option::is_none).map(|run| run.iter().flatten().map(place).collect::<Vec<_>>());
             let runs: Vec<Vec<_>> = match (is_numeric, is_guide) {

@@ -2,6 +2,9 @@
 
 mod chart;
 mod slices;
+mod table;
+
+pub(crate) use table::{column_names, shown_cells};
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -12,7 +15,6 @@ use plotters::style::RGBColor;
 use slices::{Setting, Slice};
 
 use super::atomic::write_atomically;
-use super::brief;
 use crate::error::require;
 use crate::model::Constraint;
 use crate::{Result, Sweep, SweepResult};
@@ -175,26 +177,4 @@ impl Page<'_> {
         }
         Ok(())
     }
-}
-
-/// The headings of the table that people read, here and in a terminal.
-pub(crate) fn column_names(constraints: &[Constraint], reward: &str) -> Vec<String> {
-    let signals =
-        || [reward].into_iter().chain(constraints.iter().map(|constraint| constraint.signal.as_str()));
-    let mut names: Vec<String> = Setting::all(constraints).map(|setting| setting.name(constraints)).collect();
-    names.extend(["status", reward, "upper bound"].into_iter().chain(signals().skip(1)).map(String::from));
-    names.extend(signals().map(|signal| format!("non-robust {signal}")));
-    names
-}
-
-pub(crate) fn shown_cells(constraints: &[Constraint], result: &SweepResult) -> Vec<String> {
-    let mut cells: Vec<String> = Setting::all(constraints).map(|setting| setting.shown(result)).collect();
-    cells.extend([
-        result.status.to_string(),
-        brief(result.reward),
-        result.upper_bound.map_or("-".into(), brief),
-    ]);
-    let values = result.constraints.iter().map(|constraint| constraint.value);
-    cells.extend(values.chain([result.non_robust.reward]).chain(result.non_robust.values.clone()).map(brief));
-    cells
 }

@@ -1,9 +1,8 @@
 //! Cuts a sweep's results into lines along one setting, and says what to plot along each.
 
 use super::chart::{BOUND, Chart, Mark, NON_ROBUST, PALETTE, ROBUST, Series};
-use crate::io::brief;
-use crate::model::{Constraint, Sense};
-use crate::sweep::ball_name;
+use crate::brief::brief;
+use crate::model::{Constraint, Sense, ball_name};
 use crate::{Status, SweepResult};
 
 #[derive(Clone, Copy, PartialEq)]

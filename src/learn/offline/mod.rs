@@ -48,7 +48,6 @@ use estimate::Estimate;
 use operator::Planner;
 
 use crate::engine::{Site, Work};
-use crate::error::require;
 use crate::{Result, Solver};
 
 impl Solver {
@@ -56,9 +55,7 @@ impl Solver {
     ///
     /// Under [`Method::Paper`] the solver's [penalty](Self::penalty) is the paper's beta.
     pub fn offline(&self, problem: &OfflineProblem) -> Result<OfflineSolution> {
-        if let Some(penalty) = self.penalty {
-            require!(penalty >= 0.0, "the penalty is {penalty}, but must be a number from 0 up");
-        }
+        self.check_penalty()?;
         // Each pass ends with a readback, so `auto` has no use for a GPU here.
         self.settings.run(Work { per_step: 0.0, total: 0.0 }, |site| learn(problem, site, self.penalty))
     }

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::limits::{self, MAX_CONSTRAINTS};
 use crate::model::linear::{Features, Log};
-use crate::model::{Columns, Constraint, Signal, Start};
+use crate::model::{Constraint, Signal, Start};
 
 /// How to learn from a log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
@@ -171,7 +171,7 @@ impl OfflineProblemBuilder {
         }
         let mut worst = vec![None; signals.len()];
         for (name, value) in &self.worst {
-            Columns::check_payoff(&format!("the worst value of '{name}'"), *value)?;
+            limits::check_payoff(&format!("the worst value of '{name}'"), *value)?;
             let column = self.log.find_signal(name)?;
             let own = || signals.iter().enumerate().filter(|(_, signal)| signal.column == column);
             let (_, first) =
@@ -196,8 +196,8 @@ impl OfflineProblemBuilder {
             radii == 1 || radii == dimension,
             "{radii} radii for {dimension} features; give one, or one each"
         );
-        self.radii.iter().try_for_each(|&radius| Columns::check_radius(radius))?;
-        require!((0.0..=1.0).contains(&discount), "the discount is {discount}, but must be from 0 to 1");
+        self.radii.iter().try_for_each(|&radius| limits::check_radius(radius))?;
+        limits::check_discount(discount)?;
         for (name, given, least, most, owner) in [
             ("ridge", self.ridge, 1e-30, 1e30, None),
             ("bonus", self.bonus, 0.0, limits::MAX_PAYOFF, None),

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::design::Design;
 use super::{OfflineProblem, paper};
-use crate::problems::random_stream;
+use crate::random::random_stream;
 
 /// Splits the episodes at random into a main and an auxiliary half. For each step and state it keeps, at random, as
 /// many of the main half's samples as equation 15 allows from the auxiliary half's count.

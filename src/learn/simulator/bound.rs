@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::error::{invalid, require};
-use crate::model::limits::MAX_ORDER;
-use crate::model::{Ball, Columns};
+use crate::model::{Ball, limits};
 
 /// A count that may be far too large for a float.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
@@ -114,7 +113,10 @@ impl SampleBound {
                 let factor = 18f64.ln() + 2.0 * (ln_of_sum(widest, budget) - budget);
                 (factor, 24f64.ln() + 2.0 * h + pairs + cover - delta)
             }
-            _ => (18f64.ln(), 48f64.ln() + 3.0 * h + pairs - epsilon - delta),
+            // At radius 0 all balls are alike.
+            Ball::Tv(_) | Ball::ChiSquared | Ball::Kl | Ball::Wasserstein(_) => {
+                (18f64.ln(), 48f64.ln() + 3.0 * h + pairs - epsilon - delta)
+            }
         };
         require!(inside > 0.0 && factor.is_finite(), "zeta is outside the range in which the theorem holds");
         Ok(Magnitude::from_ln(factor + 4.0 * h - 2.0 * epsilon + inside.ln()))
@@ -131,13 +133,8 @@ impl SampleBound {
         needed(Some(payoff_range), "", "the range of the payoffs")?;
         check_epsilon(epsilon, horizon * payoff_range)?;
         check_delta(delta)?;
-        if let Ball::Wasserstein(order) = ball {
-            require!(
-                (1.0..=MAX_ORDER).contains(&order),
-                "the order is {order}, but must be from 1 to {MAX_ORDER}"
-            );
-        }
-        Columns::check_radius(radius)
+        limits::check_ball(ball)?;
+        limits::check_radius(radius)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Random;
+use crate::Random;
 use crate::model::{Label, PayoffKind};
 
 /// Any fault of a simulator's own. It is reported with the query that met it.

@@ -247,6 +247,8 @@ fn unknown_successors(domain: &Domain, tallies: &[Tally], problem: &Problem) -> 
 
 impl Sampled {
     /// Runs the oracle. The values and the status describe the empirical model, against the thresholds as asked.
+    ///
+    /// The solver says only where to compute. The penalty is [`Self::penalty`], and there is no certificate.
     pub fn solve(&self, solver: &Solver) -> Result<Solution> {
         let mut aimed = self.problem.to_builder();
         for constraint in &mut aimed.constraints {

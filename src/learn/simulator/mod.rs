@@ -3,7 +3,6 @@
 mod bound;
 mod interface;
 mod learner;
-mod random;
 mod sampling;
 mod table;
 mod tally;
@@ -11,4 +10,3 @@ mod tally;
 pub use bound::{Magnitude, SampleBound};
 pub use interface::{Draw, Query, SignalSpec, Simulator, SimulatorError};
 pub use learner::{Learner, Sampled};
-pub use random::Random;

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::tally::{Domain, Tally};
-use super::{Query, Random, Simulator};
+use super::{Query, Simulator};
+use crate::Random;
 use crate::error::{invalid, require};
 use crate::model::limits;
 use crate::progress::Monitor;

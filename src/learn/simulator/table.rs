@@ -1,6 +1,7 @@
 //! A transition table as a simulator.
 
-use super::{Draw, Query, Random, SignalSpec, Simulator, SimulatorError};
+use super::{Draw, Query, SignalSpec, Simulator, SimulatorError};
+use crate::Random;
 use crate::model::{Label, Layer, Model, Signal};
 
 impl Model {

@@ -5,9 +5,7 @@ use rustc_hash::FxHashMap;
 use super::{Draw, Query, SignalSpec, Simulator};
 use crate::Result;
 use crate::error::{invalid, require};
-use crate::model::{
-    Columns, Interner, Labels, Model, ModelBuilder, ModelOptions, PayoffKind, Transition, limits,
-};
+use crate::model::{Interner, Labels, Model, ModelBuilder, ModelOptions, PayoffKind, Transition, limits};
 
 /// A row may have this many more outcomes than there are states, told apart by their payoffs.
 const MAX_EXTRA_OUTCOMES: usize = 1 << 16;
@@ -90,7 +88,7 @@ impl Domain {
         require!(!signals.is_empty(), "the simulator names no signal; the first is its reward");
         for SignalSpec { name, range, .. } in &signals {
             let (low, high) = range.unwrap_or_default();
-            [low, high].into_iter().try_for_each(|end| Columns::check_payoff(name, end))?;
+            [low, high].into_iter().try_for_each(|end| limits::check_payoff(name, end))?;
             require!(low <= high, "the range of '{name}' runs from {low} down to {high}");
         }
         Ok(Self { states: states.finish().0, signals })
@@ -100,7 +98,7 @@ impl Domain {
         let signals = self.signals.len();
         require!(payoffs.len() == signals, "it gave {} payoffs for {signals} signals", payoffs.len());
         for (SignalSpec { name, range, .. }, &payoff) in self.signals.iter().zip(payoffs) {
-            Columns::check_payoff(name, payoff)?;
+            limits::check_payoff(name, payoff)?;
             let (low, high) = range.unwrap_or((payoff, payoff));
             require!(
                 (low..=high).contains(&payoff),

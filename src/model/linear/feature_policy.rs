@@ -9,6 +9,7 @@ use super::{Anchors, FeatureMap, FeatureRule, Mapping, Nodes, Sparse};
 use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::{Label, from_versioned, to_versioned};
+use crate::random::pick;
 
 const FORMAT: (&str, u64) = ("rcmdp feature policy", 1);
 
@@ -94,12 +95,8 @@ impl FeaturePolicy {
     /// The action for a draw that is uniform from 0 to 1.
     pub fn act(&self, step: usize, state: &[f64], draw: f64) -> Result<Label> {
         require!((0.0..=1.0).contains(&draw), "the draw is {draw}, but must be from 0 to 1");
-        let (mut choices, mut left) = (self.distribution(step, state)?, draw);
-        let passed = choices.iter().take_while(|(_, probability)| {
-            left -= probability;
-            left >= 0.0
-        });
-        let index = passed.count().min(choices.len() - 1);
+        let mut choices = self.distribution(step, state)?;
+        let index = pick(0..choices.len(), |index| choices[index].1, draw);
         Ok(choices.swap_remove(index).0)
     }
 

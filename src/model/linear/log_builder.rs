@@ -8,7 +8,7 @@ use super::{Labelled, Log, Points, States};
 use crate::Result;
 use crate::error::require;
 use crate::model::limits::{self, MAX_INDEX};
-use crate::model::{Columns, Interner, Label, column_key};
+use crate::model::{Interner, Label, check_distinct};
 
 /// Builds a [`Log`] from columns with one entry for each transition.
 ///
@@ -175,18 +175,13 @@ impl LogBuilder {
         {
             require!(length == count, "'{name}' has {length} entries, but there are {count} actions");
         }
-        for (index, (name, _)) in self.signals.iter().enumerate() {
-            let repeated =
-                self.signals[..index].iter().any(|(other, _)| column_key(other) == column_key(name));
-            require!(!repeated, "two signals are called '{name}'");
-        }
-        Ok(())
+        check_distinct(&self.signals)
     }
 
     fn check_numbers(&self) -> Result<()> {
         let is_wild = |number: &f64| number.is_nan() || number.abs() > limits::MAX_PAYOFF;
         let refuse = |name: &str, number: f64, transition: usize| {
-            Columns::check_payoff(name, number).map_err(|error| error.at(self.origin.place(transition)))
+            limits::check_payoff(name, number).map_err(|error| error.at(self.origin.place(transition)))
         };
         for (name, payoffs) in &self.signals {
             payoffs.iter().position(is_wild).map(|at| refuse(name, payoffs[at], at)).transpose()?;

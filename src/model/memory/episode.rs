@@ -7,6 +7,7 @@ use super::{Draw, MemoryPolicy, Place};
 use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::Label;
+use crate::random::pick;
 
 /// One run of a [`MemoryPolicy`]: call [`Episode::act`] and [`Episode::observe`] in turn.
 #[derive(Debug)]
@@ -74,10 +75,6 @@ fn draw(place: &Place, memories: Draw, random: &mut ChaCha8Rng) -> Option<(usize
     let [(safer, probability), (bolder, _)] = memories;
     let memory = if random.random::<f64>() < probability { safer } else { bolder };
     let moves = &place.memories.get(memory)?.moves;
-    let mut left = random.random::<f64>() * moves.iter().map(|taken| taken.probability).sum::<f64>();
-    let taken = moves.iter().position(|taken| {
-        left -= taken.probability;
-        left < 0.0
-    });
-    Some((memory, taken.unwrap_or(moves.len() - 1)))
+    let draw = random.random::<f64>() * moves.iter().map(|taken| taken.probability).sum::<f64>();
+    Some((memory, pick(0..moves.len(), |taken| moves[taken].probability, draw)))
 }

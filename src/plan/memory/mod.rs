@@ -24,7 +24,7 @@ use start::Start;
 use tables::Tables;
 
 use super::goal::{Goal, shortfall};
-use super::{Answer, only};
+use super::{Answer, attainable, only};
 use crate::backend::memory::{Adversary, Pair};
 use crate::engine::Engine;
 use crate::model::{Fitted, MemoryPolicy, Policy};
@@ -61,11 +61,8 @@ pub(crate) fn evaluate(engine: &mut Engine, policy: &MemoryPolicy) -> Result<Eva
     let fitted = Fitted::new(problem, policy)?;
     engine.monitor().begin("evaluating", (2 * signals - 1) * problem.horizon());
     let referee = engine.referee(&Adversary::new(problem)?);
-    let (values, attainable) = engine.verify(|judge| {
-        let attainable =
-            (1..signals).map(|signal| judge.optimum(&only(signal, signals))).collect::<Result<_>>()?;
-        Ok((referee.evaluate(&fitted)?, attainable))
-    })?;
+    let (values, attainable) =
+        engine.verify(|judge| Ok((referee.evaluate(&fitted)?, attainable(judge, signals)?)))?;
     Ok(Answer { policy: (), values, attainable, upper_bound: None, if_unmet: Status::Relaxed }.report(engine))
 }
 

@@ -1,10 +1,28 @@
-//! The random numbers that a simulator is given. No type of `rand` shows, so upgrading it breaks nobody.
+//! Seeded random numbers. No type of `rand` is public, so upgrading it breaks nobody.
 
-use rand::RngExt;
+use rand::{RngExt, SeedableRng};
+use std::ops::Range;
+
 use rand::rngs::ChaCha8Rng;
 use rand_distr::Binomial;
 
-use crate::problems::random_stream;
+pub(crate) fn random_stream(seed: u64, stream: u64) -> ChaCha8Rng {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    random.set_stream(stream);
+    random
+}
+
+/// The option that a uniform draw falls in, for probabilities that sum to 1. Rounding never picks one at 0.
+pub(crate) fn pick(options: Range<usize>, probability: impl Fn(usize) -> f64, draw: f64) -> usize {
+    let (mut left, mut chosen) = (draw, options.start);
+    for option in options.filter(|&option| probability(option) > 0.0) {
+        (left, chosen) = (left - probability(option), option);
+        if left < 0.0 {
+            break;
+        }
+    }
+    chosen
+}
 
 /// One row's own stream of random numbers.
 #[derive(Debug)]
