@@ -129,7 +129,7 @@ impl Program {
         });
         let (pipeline, layout) = device.guarded(&doing, || {
             let source = wgpu::ShaderSource::Wgsl(shader.source().into());
-            // The counter that wgpu would add to every loop stops drivers from unrolling it.
+            // The counter that wgpu would add to every loop can make a shader many times slower (its issue 7698).
             let checks = wgpu::ShaderRuntimeChecks {
                 force_loop_bounding: false,
                 ..wgpu::ShaderRuntimeChecks::checked()

@@ -95,7 +95,7 @@ impl SweepTable {
         self.save()
     }
 
-    /// Saving a long table after every quick point would take longer than the points. Call [`Self::save`] at the end.
+    /// Saving a long table after every quick point would outlast the points. End with [`Self::save`].
     pub(crate) fn add_in_batches(&mut self, result: SweepResult) -> Result<()> {
         let count = self.results.len() as f64;
         *self.unsaved_seconds.get_or_insert(0.0) += result.seconds;
@@ -157,7 +157,7 @@ impl SweepTable {
             let found = line.note(problem);
             require!(
                 found.len() >= self.fingerprint.len(),
-                "it is cut short; delete this line to keep the others"
+                "this line is cut short or is no result, and deleting it keeps the others"
             );
             require!(
                 found.eq_ignore_ascii_case(&self.fingerprint),
