@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::model::{Ball, Fitted, Problem, limits};
+use crate::model::{Fitted, Geometry, Kernel, Problem, UncertaintySet, limits};
 
 /// A value of the reward and one of the constrained signal, or a weight on each.
 pub(crate) type Pair = [f64; 2];
@@ -16,15 +16,13 @@ pub(crate) fn blend(weight: f64, [reward, level]: Pair) -> f64 {
     (1.0 - weight) * reward + weight * level
 }
 
-/// The ball, with all that it takes to tell which laws lie in it.
+/// The set, with all that it takes to tell which laws lie in it.
 #[derive(Clone)]
-pub(crate) enum Adversary {
-    Tv,
-    ChiSquared,
-    Kl,
-    /// Every node is an outcome of every row. A law is then a transport plan: for each outcome with nominal mass in
-    /// turn, the mass that it sends to each node.
-    Wasserstein(Arc<Transport>),
+pub(crate) struct Adversary {
+    pub set: UncertaintySet,
+    /// Present when the set moves mass by distance. Every node is then an outcome of every row, and a law is a
+    /// transport plan: for each outcome with nominal mass in turn, the mass that it sends to each node.
+    transport: Option<Arc<Transport>>,
 }
 
 pub(crate) struct Transport {
@@ -36,6 +34,14 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
+    fn new(geometry: &Geometry, nodes: usize) -> Result<Self> {
+        limits::fits_in_memory("the distances between states", 8.0 * (nodes as f64).powi(2))?;
+        let order = geometry.order;
+        let unit = (0..nodes).map(|node| geometry.distance(0, node)).fold(f64::MIN_POSITIVE, f64::max);
+        let cost = |pair: usize| (geometry.distance(pair / nodes, pair % nodes) / unit).powf(order);
+        Ok(Self { nodes, costs: (0..nodes * nodes).map(cost).collect(), unit, order })
+    }
+
     /// The cost of moving mass 1 from a node to each node.
     pub fn costs_from(&self, node: usize) -> &[f64] {
         &self.costs[node * self.nodes..][..self.nodes]
@@ -44,32 +50,24 @@ impl Transport {
 
 impl Adversary {
     pub fn new(problem: &Problem) -> Result<Self> {
-        Ok(match (problem.ball(), problem.geometry()) {
-            (Ball::ChiSquared, _) => Self::ChiSquared,
-            (Ball::Kl, _) => Self::Kl,
-            (Ball::Wasserstein(order), Some(geometry)) => {
-                let nodes = problem.node_count();
-                limits::fits_in_memory("the distances between states", 8.0 * (nodes as f64).powi(2))?;
-                let unit =
-                    (0..nodes).map(|node| geometry.distance(0, node)).fold(f64::MIN_POSITIVE, f64::max);
-                let cost = |pair: usize| (geometry.distance(pair / nodes, pair % nodes) / unit).powf(order);
-                let costs = (0..nodes * nodes).map(cost).collect();
-                Self::Wasserstein(Transport { nodes, costs, unit, order }.into())
-            }
-            // Without an adversary there is no geometry, and every ball is the same.
-            (Ball::Tv(_), _) | (Ball::Wasserstein(_), None) => Self::Tv,
-        })
+        let transport = problem.geometry().map(|geometry| Transport::new(geometry, problem.node_count()));
+        Ok(Self { set: problem.set(), transport: transport.transpose()?.map(Arc::new) })
+    }
+
+    /// Only for a set that moves mass by distance.
+    pub fn transport(&self) -> &Transport {
+        self.transport.as_ref().expect("a set that moves mass by distance has a geometry")
     }
 
     /// The ball of this radius around a nominal law.
     pub fn around(&self, masses: Vec<f64>, radius: f64) -> Nominal {
-        match self {
-            Self::Wasserstein(transport) => Nominal {
+        match &self.transport {
+            Some(transport) => Nominal {
                 budget: (radius / transport.unit).min(2.0).powf(transport.order),
                 sources: (0..masses.len()).filter(|&node| masses[node] > 0.0).collect(),
                 masses,
             },
-            _ => Nominal { masses, budget: radius, sources: Vec::new() },
+            None => Nominal { masses, budget: radius, sources: Vec::new() },
         }
     }
 }
@@ -80,11 +78,16 @@ pub(crate) struct Nominal {
     pub masses: Vec<f64>,
     /// The most divergence or transport cost.
     pub budget: f64,
-    /// The outcomes that a transport plan takes mass from; none unless the ball is Wasserstein.
+    /// The outcomes that a transport plan takes mass from; none unless the set moves mass by distance.
     pub sources: Vec<usize>,
 }
 
 impl Nominal {
+    /// The set's kernel, unless this row has nothing to spend.
+    pub fn kernel(&self, set: UncertaintySet) -> Kernel {
+        if self.budget == 0.0 { Kernel::Nominal } else { set.kernel }
+    }
+
     /// How many numbers a law has.
     pub fn cells(&self) -> usize {
         self.masses.len() * self.sources.len().max(1)

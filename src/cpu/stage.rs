@@ -1,7 +1,7 @@
 //! What all rows of one step share: the value of arriving in each node, and where the adversary would send mass.
 
 use super::wasserstein::Hulls;
-use crate::layout::{Blend, Kernel, Layout, Scalar};
+use crate::layout::{Blend, Layout, Scalar};
 use crate::model::{Layer, PayoffKind};
 
 pub(super) struct Stage<'a, T> {
@@ -10,7 +10,7 @@ pub(super) struct Stage<'a, T> {
     pub blend: &'a Blend,
     /// For each node, the payoff for entering it plus its discounted value, less a constant.
     pub arrival: &'a [T],
-    /// Under TV with reach anywhere: nodes from the lowest arrival value up, as many as any row can need.
+    /// If the adversary jumps anywhere: nodes from the lowest arrival value up, as many as any row can need.
     lowest_nodes: Vec<u32>,
     /// Whether a listed move can earn more than an unlisted one into the same node.
     pub pays_by_entry: bool,
@@ -28,18 +28,16 @@ impl<'a, T: Scalar> Stage<'a, T> {
         let (layer, signals) = (layout.problem.layer(step), layout.problem.signals());
         let by_entry = |signal: usize| layer.payoffs[signals[signal].column].kind() == PayoffKind::Transition;
         let pays_by_entry = blend.terms.iter().any(|&(signal, _)| by_entry(signal));
-        let lowest_nodes = match layout.kernel {
-            Kernel::TvAnywhere if pays_by_entry => {
-                let longest = layer.first_entry.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
-                lowest(arrival, longest + 1)
-            }
-            Kernel::TvAnywhere => {
-                let lower = |best: (u32, T), (node, &value): (u32, &T)| {
-                    if value < best.1 { (node, value) } else { best }
-                };
-                vec![(0..).zip(arrival).fold((0, arrival[0]), lower).0]
-            }
-            _ => Vec::new(),
+        let lowest_nodes = if !layout.problem.set().jumps_anywhere() {
+            Vec::new()
+        } else if pays_by_entry {
+            let longest = layer.first_entry.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
+            lowest(arrival, longest + 1)
+        } else {
+            let lower = |best: (u32, T), (node, &value): (u32, &T)| {
+                if value < best.1 { (node, value) } else { best }
+            };
+            vec![(0..).zip(arrival).fold((0, arrival[0]), lower).0]
         };
         let hulls = layout.space.as_ref().map(|space| Hulls::new(space, arrival, hull_depth));
         Self { layout, layer, blend, arrival, lowest_nodes, pays_by_entry, hulls }

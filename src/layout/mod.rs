@@ -10,7 +10,8 @@ pub(crate) use space::{LEAF_SITES, MAX_COST, MIN_COST, Space};
 
 use rayon::prelude::*;
 
-use crate::model::{Ball, Layer, Problem, Reach};
+pub(crate) use crate::model::Kernel;
+use crate::model::{Layer, Problem};
 
 /// A floating-point type that a problem can be stored in.
 pub(crate) trait Scalar:
@@ -43,30 +44,7 @@ macro_rules! scalar {
 scalar!(f32, 1e-30);
 scalar!(f64, 1e-280);
 
-/// The row operator that a problem needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kernel {
-    /// Every radius is 0.
-    Nominal,
-    TvListed,
-    TvAnywhere,
-    ChiSquared,
-    Kl,
-    Wasserstein,
-}
-
 impl Kernel {
-    pub fn of(problem: &Problem) -> Self {
-        match problem.ball() {
-            _ if !problem.is_robust() => Self::Nominal,
-            Ball::Tv(Reach::Listed) => Self::TvListed,
-            Ball::Tv(Reach::Anywhere) => Self::TvAnywhere,
-            Ball::ChiSquared => Self::ChiSquared,
-            Ball::Kl => Self::Kl,
-            Ball::Wasserstein(_) => Self::Wasserstein,
-        }
-    }
-
     pub fn is_tv(self) -> bool {
         matches!(self, Self::TvListed | Self::TvAnywhere)
     }
@@ -77,7 +55,7 @@ pub(crate) struct Layout {
     pub problem: Problem,
     pub kernel: Kernel,
     pub frame: Frame,
-    /// Present for the Wasserstein kernel.
+    /// Present when the set moves mass by distance.
     pub space: Option<Space>,
 }
 
@@ -85,7 +63,7 @@ impl Layout {
     pub fn new(problem: &Problem) -> Self {
         Self {
             problem: problem.clone(),
-            kernel: Kernel::of(problem),
+            kernel: problem.set().kernel,
             frame: Frame::new(problem),
             space: Space::new(problem),
         }
@@ -95,8 +73,7 @@ impl Layout {
     pub fn budget<T: Scalar>(&self, radius: f64) -> T {
         T::of(match &self.space {
             Some(space) => space.budget(radius),
-            None if self.kernel.is_tv() => radius.min(1.0),
-            None => radius.min(1.0 / T::TINY),
+            None => radius.min(self.problem.set().saturating_radius).min(1.0 / T::TINY),
         })
     }
 

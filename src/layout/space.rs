@@ -1,6 +1,6 @@
 //! A k-d tree over the states, for finding where the Wasserstein adversary should move mass.
 
-use crate::model::{Ball, Geometry, Problem};
+use crate::model::{Geometry, Problem};
 
 pub(crate) const LEAF_SITES: usize = 8;
 /// Costs are in units of the largest budget. A move beyond these is as good as free, or as impossible.
@@ -27,9 +27,7 @@ pub(crate) struct Space {
 
 impl Space {
     pub fn new(problem: &Problem) -> Option<Self> {
-        let (Ball::Wasserstein(order), Some(geometry)) = (problem.ball(), problem.geometry()) else {
-            return None;
-        };
+        let geometry = problem.geometry()?;
         let dimensions = geometry.dimensions;
         let mut site_node: Vec<u32> = (0..problem.node_count() as u32).collect();
         let leaves = Self::leaves_for(site_node.len());
@@ -50,7 +48,7 @@ impl Space {
         }
         let width = whole.iter().map(|[low, high]| (high - low).powi(2)).sum::<f64>().sqrt();
         let unit = problem.largest_radius().min(width).max(f64::MIN_POSITIVE);
-        Some(Self { dimensions, order, unit, leaves, site_node, points, boxes })
+        Some(Self { dimensions, order: geometry.order, unit, leaves, site_node, points, boxes })
     }
 
     pub fn leaves_for(sites: usize) -> usize {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::UncertaintySet;
 use crate::Result;
 use crate::error::invalid;
 
@@ -33,10 +34,7 @@ pub enum Ball {
 impl Ball {
     /// Whether the adversary can move to a state that the row does not list.
     pub(crate) fn reaches_unlisted(self) -> bool {
-        match self {
-            Self::Tv(Reach::Anywhere) | Self::Wasserstein(_) => true,
-            Self::Tv(Reach::Listed) | Self::ChiSquared | Self::Kl => false,
-        }
+        UncertaintySet::of(self).reaches_unlisted()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Warnings about problems that are valid but may not mean what their author intended.
 
-use super::{Ball, Layer, Problem, Reach, brief_list, column_key, confidence};
+use super::{Layer, Problem, brief_list, column_key, confidence};
 
 pub(super) fn find(problem: &Problem) -> Vec<String> {
     [
@@ -39,9 +39,8 @@ fn leaky_absorbing_states(problem: &Problem) -> Option<String> {
     };
     let leaks = |layer: &Layer, node: usize, row: usize| {
         let lists_exit = || layer.entries(row).any(|entry| layer.next[entry] as usize != node);
-        let has_exit =
-            problem.ball().reaches_unlisted() || problem.ball() == Ball::Tv(Reach::Listed) && lists_exit();
-        has_exit && problem.row_radius(layer, row) > 0.0 && problem.node_count() > 1
+        let set = problem.row_set(layer, row);
+        set.reaches_unlisted() && problem.node_count() > 1 || set.reaches_impossible() && lists_exit()
     };
     let rows =
         |node| problem.layers().iter().flat_map(move |layer| layer.rows(node).map(move |row| (layer, row)));
@@ -61,7 +60,7 @@ fn leaky_absorbing_states(problem: &Problem) -> Option<String> {
 }
 
 fn ambiguous_kinds(problem: &Problem) -> impl Iterator<Item = String> {
-    let matters = problem.is_robust() && problem.ball().reaches_unlisted();
+    let matters = problem.set().reaches_unlisted();
     let used = |index: usize| problem.signals().iter().any(|signal| signal.column == index);
     let columns = problem.model().columns.iter().enumerate();
     columns.filter(move |(index, column)| matters && column.ambiguous && used(*index)).map(|(_, column)| {

@@ -43,7 +43,8 @@ pub(super) fn with_radii(model: &Model, horizon: usize, ball: Ball, confidence: 
 pub(super) fn caveat(problem: &Problem) -> Option<String> {
     problem.confidence()?;
     let radii = problem.row_radii();
-    let (median, anywhere) = (radii[radii.len() / 2], problem.ball().reaches_unlisted());
+    let median = radii[radii.len() / 2];
+    let anywhere = problem.set().reaches_unlisted();
     let remedy = if anywhere { ", or list the possible successors and use --reach listed" } else { "" };
     (median > 0.2 || anywhere && median * problem.horizon() as f64 > 1.0).then(|| {
         format!(

@@ -47,11 +47,13 @@ impl Coordinates {
 #[derive(Clone, Debug)]
 pub(crate) struct Geometry {
     pub dimensions: usize,
+    /// Moving mass costs the distance to this power.
+    pub order: f64,
     points: Vec<f64>,
 }
 
 impl Geometry {
-    pub fn new(model: &Model, coordinates: Option<&Coordinates>) -> Result<Self> {
+    pub fn new(model: &Model, coordinates: Option<&Coordinates>, order: f64) -> Result<Self> {
         if let Some(&state) = model.twin_of.first() {
             return Err(invalid!(
                 "state '{}' is entered both by transitions that terminate and by ones that do not, and the \
@@ -61,9 +63,9 @@ impl Geometry {
         }
         let geometry = match coordinates {
             Some(coordinates) => {
-                Self::from_coordinates(model, coordinates).map_err(|error| error.at("coordinates"))?
+                Self::from_coordinates(model, coordinates, order).map_err(|error| error.at("coordinates"))?
             }
-            None => Self::from_ids(model)?,
+            None => Self::from_ids(model, order)?,
         };
         let mut nodes: Vec<usize> = (0..model.node_count()).collect();
         nodes.sort_by(|&a, &b| geometry.point(a).partial_cmp(geometry.point(b)).unwrap_or(a.cmp(&b)));
@@ -77,17 +79,17 @@ impl Geometry {
         Ok(geometry)
     }
 
-    fn from_ids(model: &Model) -> Result<Self> {
+    fn from_ids(model: &Model, order: f64) -> Result<Self> {
         let position = |label: Label| {
             let number = label.as_integer().or_else(|| label.to_string().parse().ok());
             number.map(|number| number as f64).ok_or_else(|| {
                 invalid!("state '{label}' is not a whole number, so the Wasserstein ball needs --coordinates")
             })
         };
-        Ok(Self { dimensions: 1, points: model.states.iter().map(position).collect::<Result<_>>()? })
+        Ok(Self { dimensions: 1, order, points: model.states.iter().map(position).collect::<Result<_>>()? })
     }
 
-    fn from_coordinates(model: &Model, coordinates: &Coordinates) -> Result<Self> {
+    fn from_coordinates(model: &Model, coordinates: &Coordinates, order: f64) -> Result<Self> {
         let dimensions = coordinates.dimensions();
         let mut placed: Vec<Option<&[f64]>> = vec![None; model.node_count()];
         for (label, point) in coordinates.points() {
@@ -99,7 +101,7 @@ impl Geometry {
         if let Some(node) = placed.iter().position(Option::is_none) {
             return Err(invalid!("state '{}' has no point", model.states.at(node)));
         }
-        Ok(Self { dimensions, points: placed.into_iter().flatten().flatten().copied().collect() })
+        Ok(Self { dimensions, order, points: placed.into_iter().flatten().flatten().copied().collect() })
     }
 
     /// Refuses a radius at which distances would matter whose squares round to 0.

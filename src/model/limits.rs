@@ -1,6 +1,6 @@
 //! The stated limits and ranges, and the check that a request fits in memory before it is allocated.
 
-use super::Ball;
+use super::{Ball, UncertaintySet};
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -55,7 +55,7 @@ pub fn check_discount(discount: f64) -> Result<()> {
 }
 
 pub fn check_ball(ball: Ball) -> Result<()> {
-    if let Ball::Wasserstein(order) = ball {
+    if let Some(order) = UncertaintySet::of(ball).distance_order() {
         require!(
             (1.0..=MAX_ORDER).contains(&order),
             "the order is {order}, but must be from 1 to {MAX_ORDER}"

@@ -1,7 +1,7 @@
 //! Checks a policy that comes from outside against a problem.
 
 use super::rounding::{check_probability, checked_sum};
-use super::{Ball, Label, Layer, Policy, Problem, Reach, Rule};
+use super::{Label, Layer, Policy, Problem, Rule};
 use crate::Result;
 use crate::error::{invalid, require};
 
@@ -124,12 +124,11 @@ impl<'a> PolicyBuilder<'a> {
 
     /// Returns whether the row can lead to every node.
     fn mark_successors(&self, layer: &Layer, row: usize, reached: &mut [bool]) -> bool {
-        let (ball, robust) = (self.problem.ball(), self.problem.row_radius(layer, row) > 0.0);
+        let set = self.problem.row_set(layer, row);
         for entry in layer.entries(row) {
-            reached[layer.next[entry] as usize] |=
-                layer.probability[entry] > 0.0 || robust && ball == Ball::Tv(Reach::Listed);
+            reached[layer.next[entry] as usize] |= layer.probability[entry] > 0.0 || set.reaches_impossible();
         }
-        robust && ball.reaches_unlisted()
+        set.reaches_unlisted()
     }
 
     fn place(&self, step: usize, node: usize) -> String {

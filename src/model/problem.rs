@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON};
 use super::{
-    Ball, Constraint, Coordinates, Geometry, Label, Layer, Model, PayoffKind, Signal, Start, caveats,
-    confidence,
+    Ball, Constraint, Coordinates, Geometry, Label, Layer, Model, PayoffKind, Signal, Start, UncertaintySet,
+    caveats, confidence,
 };
 use crate::Result;
 use crate::error::{invalid, require};
@@ -107,8 +107,8 @@ impl ProblemBuilder {
         let start = self.start.resolve(&self.model).map_err(|error| error.at("start"))?.into();
         let mut problem = Problem { settings: self, signals, start, geometry: None, largest_radius: 0.0 };
         problem.largest_radius = problem.row_radii().pop().unwrap_or(0.0);
-        if matches!(problem.ball(), Ball::Wasserstein(_)) && problem.is_robust() {
-            problem.geometry = Some(Arc::new(problem.place_states()?));
+        if let Some(order) = problem.set().distance_order() {
+            problem.geometry = Some(Arc::new(problem.place_states(order)?));
         }
         Ok(problem)
     }
@@ -277,9 +277,19 @@ impl Problem {
         self.largest_radius
     }
 
+    /// The adversary's set, which is nominal if every radius is 0.
+    pub(crate) fn set(&self) -> UncertaintySet {
+        UncertaintySet::at_radius(self.ball(), self.largest_radius)
+    }
+
+    /// The set of one row, which is nominal if its own radius is 0.
+    pub(crate) fn row_set(&self, layer: &Layer, row: usize) -> UncertaintySet {
+        UncertaintySet::at_radius(self.ball(), self.row_radius(layer, row))
+    }
+
     /// Whether the adversary has any room at all.
     pub(crate) fn is_robust(&self) -> bool {
-        self.largest_radius > 0.0
+        self.set().has_room()
     }
 
     /// Whether the episode goes on after a move into `node` at `step`.
@@ -290,12 +300,12 @@ impl Problem {
             && !self.layer(step + 1).rows(node).is_empty()
     }
 
-    /// Present when the ball is Wasserstein and the problem is robust.
+    /// Present when the set moves mass by distance.
     pub(crate) fn geometry(&self) -> Option<&Geometry> {
         self.geometry.as_deref()
     }
 
-    fn place_states(&self) -> Result<Geometry> {
+    fn place_states(&self, order: f64) -> Result<Geometry> {
         let mut columns = self.signals.iter().map(|signal| &self.model().columns[signal.column]);
         if let Some(column) = columns.find(|column| column.kind == PayoffKind::Transition) {
             return Err(invalid!(
@@ -304,7 +314,7 @@ impl Problem {
                 column.name
             ));
         }
-        let geometry = Geometry::new(self.model(), self.settings.coordinates.as_deref())?;
+        let geometry = Geometry::new(self.model(), self.coordinates(), order)?;
         geometry.check_scale(self.largest_radius).map(|()| geometry)
     }
 }

@@ -5,7 +5,7 @@ use super::wasserstein::Transport;
 use super::{chi_squared, dot, kl, tv};
 use crate::Result;
 use crate::backend::memory::{Batch, Game, Games, Nominal, Pair, Play, Referee, blend};
-use crate::model::{Ball, Draw, Fitted, Move, Problem};
+use crate::model::{Draw, Fitted, Kernel, Move, Problem};
 use crate::progress::Monitor;
 
 const MOST_ROUNDS: usize = 10_000;
@@ -39,16 +39,17 @@ impl MemoryReference {
         let held: Vec<Outcome> =
             reached.iter().copied().filter(|outcome| outcome.probability > 0.0).collect();
         let mut law = vec![0.0; nominal.cells()];
-        let worst = match (self.problem.ball(), self.problem.geometry()) {
-            _ if nominal.budget == 0.0 => return nominal.law(),
-            (Ball::Wasserstein(order), Some(geometry)) => {
-                let plan = Transport::new(geometry, order, values).worst_plan(&held, nominal.budget, values);
+        let worst = match nominal.kernel(self.problem.set()) {
+            Kernel::Nominal => return nominal.law(),
+            Kernel::Wasserstein => {
+                let geometry = self.problem.geometry().expect("a Wasserstein set has a geometry");
+                let plan = Transport::new(geometry, values).worst_plan(&held, nominal.budget, values);
                 plan.iter().for_each(|(source, to)| law[source * values.len() + to.node] += to.probability);
                 return law;
             }
-            (Ball::ChiSquared, _) => chi_squared::worst_law(&held, nominal.budget),
-            (Ball::Kl, _) => kl::worst_law(&held, nominal.budget),
-            (Ball::Tv(_), _) | (Ball::Wasserstein(_), None) => tv::worst_law(reached, nominal.budget),
+            Kernel::ChiSquared => chi_squared::worst_law(&held, nominal.budget),
+            Kernel::Kl => kl::worst_law(&held, nominal.budget),
+            Kernel::TvListed | Kernel::TvAnywhere => tv::worst_law(reached, nominal.budget),
         };
         worst.iter().for_each(|outcome| law[outcome.node] = outcome.probability);
         law

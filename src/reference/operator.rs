@@ -2,7 +2,7 @@
 
 use super::wasserstein::Transport;
 use super::{chi_squared, kl, tv};
-use crate::model::{Ball, Layer, Problem, Reach, Signal};
+use crate::model::{Kernel, Layer, Problem, Signal};
 
 /// One thing that can follow an action. Its value is the payoff plus all that comes after.
 #[derive(Clone, Copy, Debug)]
@@ -47,10 +47,7 @@ impl<'a> Operator<'a> {
         let arrival: Vec<f64> = nodes.clone().map(|node| paid(node) + future[node]).collect();
         let mut ranking: Vec<usize> = nodes.collect();
         ranking.sort_by(|&a, &b| arrival[a].total_cmp(&arrival[b]));
-        let transport = match (problem.ball(), problem.geometry()) {
-            (Ball::Wasserstein(order), Some(geometry)) => Some(Transport::new(geometry, order, &arrival)),
-            _ => None,
-        };
+        let transport = problem.geometry().map(|geometry| Transport::new(geometry, &arrival));
         Self { problem, layer, weights, future, arrival, ranking, transport }
     }
 
@@ -68,20 +65,22 @@ impl<'a> Operator<'a> {
         };
         let mut listed: Vec<Outcome> = layer.entries(row).map(outcome).collect();
         let radius = self.problem.row_radius(layer, row);
-        if !matches!(self.problem.ball(), Ball::Tv(_)) {
+        let set = self.problem.row_set(layer, row);
+        if !set.needs_impossible_entries() {
             listed.retain(|outcome| outcome.probability > 0.0);
         }
-        let law = match (self.problem.ball(), &self.transport) {
-            _ if radius == 0.0 => listed,
-            (_, Some(transport)) => transport.worst_law(&listed, radius, &self.arrival),
-            (Ball::Tv(Reach::Anywhere), _) => {
-                listed.extend(self.lowest_unlisted(row));
-                tv::worst_law(listed, radius)
+        if set.jumps_anywhere() {
+            listed.extend(self.lowest_unlisted(row));
+        }
+        let law = match set.kernel {
+            Kernel::Nominal => listed,
+            Kernel::TvListed | Kernel::TvAnywhere => tv::worst_law(listed, radius),
+            Kernel::ChiSquared => chi_squared::worst_law(&listed, radius),
+            Kernel::Kl => kl::worst_law(&listed, radius),
+            Kernel::Wasserstein => {
+                let transport = self.transport.as_ref().expect("a Wasserstein set has a geometry");
+                transport.worst_law(&listed, radius, &self.arrival)
             }
-            (Ball::Tv(Reach::Listed), _) => tv::worst_law(listed, radius),
-            (Ball::ChiSquared, _) => chi_squared::worst_law(&listed, radius),
-            (Ball::Kl, _) => kl::worst_law(&listed, radius),
-            (Ball::Wasserstein(_), None) => unreachable!("a robust Wasserstein problem has a geometry"),
         };
         WorstCase { value: mean(&law), law }
     }

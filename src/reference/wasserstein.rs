@@ -21,7 +21,8 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub fn new(geometry: &Geometry, order: f64, values: &[f64]) -> Self {
+    pub fn new(geometry: &Geometry, values: &[f64]) -> Self {
+        let order = geometry.order;
         let nodes = 0..values.len();
         let unit = nodes.clone().map(|node| geometry.distance(0, node)).fold(f64::MIN_POSITIVE, f64::max);
         let hull = |source: usize| {

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::MemoryCpu;
 use crate::Result;
-use crate::backend::memory::{Adversary, Referee};
-use crate::model::{Ball, Draw, Fitted, Layer, Memory, Move, Reach, Signal};
+use crate::backend::memory::Referee;
+use crate::model::{Draw, Fitted, Layer, Memory, Move, Signal};
 
 /// By node, then memory.
 type Values = Vec<Vec<f64>>;
@@ -20,7 +20,7 @@ pub(super) fn value(cpu: &MemoryCpu, policy: &Fitted, signal: Signal) -> Result<
     for step in (0..problem.horizon()).rev() {
         let layer = problem.layer(step);
         let mut pass = Pass { cpu, policy, signal, step, layer, later: &later, ranking: Vec::new() };
-        if problem.ball() == Ball::Tv(Reach::Anywhere) && problem.is_robust() {
+        if problem.set().jumps_anywhere() {
             pass.rank();
         }
         let of_node = |node: usize| {
@@ -72,7 +72,7 @@ impl Pass<'_> {
     fn move_value(&self, node: usize, taken: &Move) -> f64 {
         let (layer, signal, row) = (self.layer, self.signal, self.policy.row(self.step, node, taken));
         let (mut masses, mut values): (Vec<f64>, Vec<f64>);
-        if let Adversary::Wasserstein(_) = self.cpu.adversary {
+        if self.policy.problem.set().moves_by_distance() {
             masses = vec![0.0; self.later.len()];
             layer
                 .entries(row)

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::backend::memory::{Adversary, Batch, Games, Nominal, Play, Referee};
-use crate::model::Fitted;
+use crate::model::{Fitted, Kernel};
 use crate::progress::Monitor;
 
 pub(crate) struct MemoryCpu {
@@ -45,15 +45,17 @@ impl Opponent {
     fn respond(&mut self, adversary: &Adversary, nominal: &Nominal, values: &[f64]) -> f64 {
         let law = &mut self.law;
         law.resize(nominal.cells(), 0.0);
-        match adversary {
-            _ if nominal.budget == 0.0 => {
+        match nominal.kernel(adversary.set) {
+            Kernel::Nominal => {
                 *law = nominal.law();
                 dot(&nominal.masses, values)
             }
-            Adversary::Tv => tv::worst(nominal, values, &mut self.order, law),
-            Adversary::ChiSquared => tilted::chi_squared(nominal, values, law),
-            Adversary::Kl => tilted::kl(nominal, values, &mut self.tilt, law),
-            Adversary::Wasserstein(costs) => transport::worst(costs, nominal, values, &mut self.routes, law),
+            Kernel::TvListed | Kernel::TvAnywhere => tv::worst(nominal, values, &mut self.order, law),
+            Kernel::ChiSquared => tilted::chi_squared(nominal, values, law),
+            Kernel::Kl => tilted::kl(nominal, values, &mut self.tilt, law),
+            Kernel::Wasserstein => {
+                transport::worst(adversary.transport(), nominal, values, &mut self.routes, law)
+            }
         }
     }
 }

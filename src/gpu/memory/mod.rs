@@ -11,6 +11,7 @@ use super::stream::{Dispatch, GROUP, Stream};
 use super::{Buffer, Device, Options};
 use crate::Result;
 use crate::backend::memory::{Adversary, Batch, Games, Nominal, Play};
+use crate::model::Kernel;
 
 /// The status flag of a game that wants more rounds.
 const UNFINISHED: u32 = 2;
@@ -33,16 +34,19 @@ pub(crate) struct MemoryGpu {
     chunk_words: usize,
 }
 
-fn shader(adversary: &Adversary) -> Shader {
-    let ball = match adversary {
-        Adversary::Tv => vec![wgsl!("memory/masses.wgsl"), wgsl!("memory/tv.wgsl")],
-        Adversary::ChiSquared | Adversary::Kl => {
+fn shader(kernel: Kernel) -> Shader {
+    let ball = match kernel {
+        // With nothing to spend, any kernel returns the nominal law.
+        Kernel::Nominal | Kernel::TvListed | Kernel::TvAnywhere => {
+            vec![wgsl!("memory/masses.wgsl"), wgsl!("memory/tv.wgsl")]
+        }
+        Kernel::ChiSquared | Kernel::Kl => {
             vec![wgsl!("memory/masses.wgsl"), wgsl!("memory/tilted.wgsl")]
         }
-        Adversary::Wasserstein(_) => vec![wgsl!("memory/transport.wgsl")],
+        Kernel::Wasserstein => vec![wgsl!("memory/transport.wgsl")],
     };
     Shader::new(records::declarations().into_iter().chain([wgsl!("memory/play.wgsl")]).chain(ball))
-        .constant("KL", matches!(adversary, Adversary::Kl))
+        .constant("KL", kernel == Kernel::Kl)
         .constant("UNFINISHED", UNFINISHED)
         .constant("MOST_ROUNDS", MOST_ROUNDS)
         .constant("MOST_PASSES", MOST_PASSES)
@@ -66,7 +70,7 @@ impl MemoryGpu {
             options.chunk_bytes.unwrap_or(usize::MAX).min(device.adapter.max_binding_bytes as usize);
         Ok(Self {
             stream: Stream::new(device)?,
-            program: device.program(&shader(adversary), "play")?,
+            program: device.program(&shader(adversary.set.kernel), "play")?,
             adversary: adversary.clone(),
             costs: None,
             chunk_words: (chunk_bytes / 4).min(u32::MAX as usize),
@@ -79,7 +83,8 @@ impl MemoryGpu {
     }
 
     fn upload_costs(&mut self, nodes: usize) -> Result<()> {
-        if let (Adversary::Wasserstein(transport), None) = (&self.adversary, &self.costs) {
+        if self.adversary.set.moves_by_distance() && self.costs.is_none() {
+            let transport = self.adversary.transport();
             let costs = (0..nodes).flat_map(|node| transport.costs_from(node)).map(|&cost| cost as f32);
             self.costs =
                 Some(self.stream.device.upload("the distances between states", &costs.collect::<Vec<_>>())?);

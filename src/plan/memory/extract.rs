@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::cell::{Cell, Plan};
 use super::polygon::{locate, top};
 use super::tables::Tables;
-use crate::backend::memory::{Adversary, Pair};
+use crate::backend::memory::Pair;
 use crate::model::{Draw, Memory, MemoryPolicy, MemoryTable, Move, Place};
 
 struct Extraction<'a> {
@@ -87,9 +87,10 @@ impl Extraction<'_> {
         };
         let Some(later) = later.filter(|_| !plan.slacks.is_empty()) else { return plain };
         let (list, outcomes) = self.known.entry((model.layer_index(step), plan.row)).or_insert_with(|| {
-            let mut nodes: Vec<(u32, usize)> = match setting.adversary {
-                Adversary::Wasserstein(_) => (0..).zip(0..model.states.len()).collect(),
-                _ => layer.next[layer.entries(plan.row)].iter().copied().zip(0..).collect(),
+            let mut nodes: Vec<(u32, usize)> = if setting.problem.set().moves_by_distance() {
+                (0..).zip(0..model.states.len()).collect()
+            } else {
+                layer.next[layer.entries(plan.row)].iter().copied().zip(0..).collect()
             };
             nodes.retain(|(node, _)| setting.problem.continues(step, *node as usize));
             nodes.dedup_by_key(|(node, _)| *node);
@@ -114,7 +115,7 @@ impl Extraction<'_> {
             // The two extreme plans each need one memory of every state, and not all those between.
             let kind = match taken.list {
                 0 => usize::from(taken.level > 0.0),
-                _ if self.tables.setting.reaches_anywhere() => 2,
+                _ if self.tables.setting.problem.set().jumps_anywhere() => 2,
                 _ => continue,
             };
             let [lowest, highest] = levels[kind].unwrap_or([taken.level; 2]);

@@ -4,6 +4,7 @@ use super::cell::Plan;
 use super::polygon::{at_slack, polar};
 use super::stage::Stage;
 use crate::backend::memory::{Adversary, Nominal, Pair, Row};
+use crate::model::Kernel;
 
 const BEYOND_ANY_LEVEL: f64 = 1e300;
 
@@ -76,7 +77,7 @@ fn merge_repeats(row: &Row, slacks: &mut [f32]) {
 /// as it must be. Each divergence is convex and is 0 at the nominal law, so mixing shrinks it at least in proportion.
 fn within_ball(adversary: &Adversary, nominal: &Nominal, mut law: Vec<f64>) -> Vec<f64> {
     let Nominal { masses, budget, sources } = nominal;
-    let needs_support = matches!(adversary, Adversary::ChiSquared | Adversary::Kl);
+    let needs_support = !adversary.set.reaches_impossible();
     for (index, part) in law.chunks_mut(masses.len()).enumerate() {
         for (mass, &nominal) in part.iter_mut().zip(masses) {
             *mass = if needs_support && nominal == 0.0 { 0.0 } else { mass.max(0.0) };
@@ -88,12 +89,15 @@ fn within_ball(adversary: &Adversary, nominal: &Nominal, mut law: Vec<f64>) -> V
         part.iter_mut().for_each(|mass| *mass *= scale);
     }
     let held = || masses.iter().zip(&law).filter(|(p, _)| **p > 0.0);
-    let spent: f64 = match adversary {
-        Adversary::Tv => masses.iter().zip(&law).map(|(p, q)| (q - p).abs() / 2.0).sum(),
-        Adversary::ChiSquared => held().map(|(p, q)| (q - p).powi(2) / p).sum(),
-        Adversary::Kl => held().map(|(&p, &q)| relative_entropy(p, q)).sum(),
-        Adversary::Wasserstein(transport) => {
-            let costs = sources.iter().flat_map(|&source| transport.costs_from(source));
+    let spent: f64 = match adversary.set.kernel {
+        Kernel::Nominal => return masses.clone(),
+        Kernel::TvListed | Kernel::TvAnywhere => {
+            masses.iter().zip(&law).map(|(p, q)| (q - p).abs() / 2.0).sum()
+        }
+        Kernel::ChiSquared => held().map(|(p, q)| (q - p).powi(2) / p).sum(),
+        Kernel::Kl => held().map(|(&p, &q)| relative_entropy(p, q)).sum(),
+        Kernel::Wasserstein => {
+            let costs = sources.iter().flat_map(|&source| adversary.transport().costs_from(source));
             costs.zip(&law).map(|(cost, mass)| cost * mass).sum()
         }
     };

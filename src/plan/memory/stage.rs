@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::cell::Cell;
 use super::polygon::{Cut, Cuts, top};
 use crate::backend::memory::{Adversary, Pair, Referee, Row, blend};
-use crate::model::{Ball, Layer, PayoffKind, Problem, Reach, Signal};
+use crate::model::{Layer, PayoffKind, Problem, Signal};
 
 static ENDED: LazyLock<Cell> = LazyLock::new(Cell::ended);
 
@@ -21,10 +21,6 @@ pub(super) struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    pub fn reaches_anywhere(&self) -> bool {
-        self.problem.ball() == Ball::Tv(Reach::Anywhere) && self.problem.is_robust()
-    }
-
     /// Both signals' payoffs at a step, in the units of the tables.
     fn payoffs(&self, discount: f64, payoff: impl Fn(Signal) -> f64) -> Pair {
         [0, 1].map(|signal| payoff(self.problem.signals()[signal]) * discount / self.spans[signal])
@@ -113,7 +109,7 @@ impl<'a> Stage<'a> {
         let (setting, layer, discount) = (self.setting, self.layer, self.setting.discount(self.step));
         let radius = setting.problem.row_radius(layer, row);
         let (mut masses, mut sets, mut payoffs): (Vec<f64>, Vec<usize>, Vec<Pair>);
-        if let Adversary::Wasserstein(_) = setting.adversary {
+        if setting.problem.set().moves_by_distance() {
             (masses, sets) = (vec![0.0; self.nodes()], (0..self.nodes()).collect());
             layer
                 .entries(row)
@@ -127,8 +123,8 @@ impl<'a> Stage<'a> {
             sets = layer.next[layer.entries(row)].iter().map(|&node| node as usize).collect();
             let paid = |entry| setting.payoffs(discount, |signal| signal.listed(layer, row, entry));
             payoffs = layer.entries(row).map(paid).collect();
-            if let Some(own) =
-                (setting.reaches_anywhere() && radius > 0.0).then(|| self.find_elsewhere(row)).flatten()
+            if setting.problem.row_set(layer, row).jumps_anywhere()
+                && let Some(own) = self.find_elsewhere(row)
             {
                 masses.push(0.0);
                 sets.push(self.nodes() + own);

@@ -7,7 +7,7 @@ use super::polygon::{Cuts, top};
 use super::stage::{Setting, Stage};
 use crate::Result;
 use crate::backend::memory::Row;
-use crate::model::{Ball, Layer, Policy, Problem, limits};
+use crate::model::{Layer, Policy, Problem, limits};
 use crate::progress::Monitor;
 
 /// The fewest plans in a cell with which the tables are of any use.
@@ -25,8 +25,8 @@ pub(super) struct Tables<'a> {
 
 /// Refuses a problem whose tables, with the policy that is made from them, could not be held.
 pub(super) fn check_room(problem: &Problem) -> Result<()> {
-    let (nodes, dense) =
-        (problem.node_count(), matches!(problem.ball(), Ball::Wasserstein(_)) && problem.is_robust());
+    let nodes = problem.node_count();
+    let dense = problem.set().moves_by_distance();
     let bytes = |layer: &Layer| {
         let outcomes = if dense { nodes } else { layer.entry_count().div_ceil(layer.row_count().max(1)) };
         nodes * (size_of::<Cell>() + PLANS_PER_CELL * (112 + 4 * outcomes)) + ROW_BYTES * layer.row_count()
