@@ -3,11 +3,12 @@
 mod evaluate;
 mod game;
 mod master;
-mod tilted;
+mod spread;
 mod transport;
 mod tv;
 
 use rayon::prelude::*;
+use spread::{ChiSquared, Kl, SpreadRow};
 
 use crate::Result;
 use crate::backend::memory::{Adversary, Batch, Games, Nominal, Play, Referee};
@@ -29,7 +30,7 @@ impl MemoryCpu {
 #[derive(Default)]
 struct Opponent {
     law: Vec<f64>,
-    tilt: f64,
+    row: SpreadRow,
     order: Vec<u32>,
     routes: Vec<transport::Route>,
 }
@@ -37,7 +38,7 @@ struct Opponent {
 impl Opponent {
     /// Forgets the last row, so that no result depends on which thread had it.
     fn reset(&mut self) {
-        self.tilt = 0.0;
+        self.row.forget_guess();
         self.order.clear();
     }
 
@@ -51,8 +52,8 @@ impl Opponent {
                 dot(&nominal.masses, values)
             }
             Kernel::TvListed | Kernel::TvAnywhere => tv::worst(nominal, values, &mut self.order, law),
-            Kernel::ChiSquared => tilted::chi_squared(nominal, values, law),
-            Kernel::Kl => tilted::kl(nominal, values, &mut self.tilt, law),
+            Kernel::ChiSquared => self.row.worst::<ChiSquared>(nominal, values, law),
+            Kernel::Kl => self.row.worst::<Kl>(nominal, values, law),
             Kernel::Wasserstein => {
                 transport::worst(adversary.transport(), nominal, values, &mut self.routes, law)
             }
