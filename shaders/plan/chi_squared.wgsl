@@ -18,6 +18,22 @@ fn unless_trivial(worst_height: f32, cut: f32) -> Solution {
     return Solution(value_at(worst_height), cut);
 }
 
+// The closed form for the outcomes below the final η, in centred heights.
+fn sharpen(rough: Solution) -> Solution {
+    var sums = vec4(0.0);
+    for (var k = 0u; k < stored_count(); k++) {
+        let own = centred_height(k);
+        sums += own.y * select(vec4(1.0, own.x, own.x * own.x, 0.0), vec4(0.0, 0.0, 0.0, 1.0), own.z > rough.dual);
+    }
+    sums = join_sums(sums);
+    let shift = sums.y / sums.x;
+    let variance = max(sums.z / sums.x - shift * shift, 0.0);
+    let value = value_near_mean(shift - sqrt(variance * max(budget * sums.x - sums.w, 0.0)));
+    // An outcome within rounding of η may fall on its other side this time, and then the two values are far apart.
+    let agrees = abs(value - rough.value) * per_range <= 4.0 * ROUNDING;
+    return Solution(select(rough.value, value, agrees), rough.dual);
+}
+
 // The outcomes below a trial η give the next η in closed form. From the second pass on these fall to the answer, and
 // reach it when the set stops changing.
 fn solve_exactly(guess: f32) -> Solution {
@@ -56,7 +72,11 @@ fn solve_exactly(guess: f32) -> Solution {
         done = next <= 0.0 || (!drops_top && (none_joins || (turn > 0u && cut - ROUNDING * cut <= next)));
         cut = select(next, min(next, cut), turn > 0u);
     }
-    return unless_trivial(worst, cut);
+    let solution = unless_trivial(worst, cut);
+    if is_blurred(solution.value) && !is_nominal() {
+        return sharpen(solution);
+    }
+    return solution;
 }
 
 // The grid is over log η, since a small radius puts η far above every height.

@@ -34,6 +34,24 @@ fn value_at(worst_height: f32) -> f32 {
     return listed.low + clamp(worst_height, 0.0, moments.x) * (listed.high - listed.low);
 }
 
+// Whether the lowest value is rare, and so large that `value_at` has blurred this one. It then loses at least four
+// bits. Heights that vary more have no rare low: a small value is then a cancellation, which nothing can mend.
+fn is_blurred(value: f32) -> bool {
+    return 16.0 * (abs(listed.sums.x) + abs(value)) < -listed.low && moments.y - moments.x * moments.x < 1.0 / 256.0;
+}
+
+// An entry's height above the nominal mean, its probability, and its plain height. Few rows need this, so it gathers
+// again, for `k` below `stored_count()`, and keeps no register from the others.
+fn centred_height(k: u32) -> vec3<f32> {
+    let own = gather(k);
+    return vec3((own.x - listed.sums.x) * per_range, own.y, (own.x - listed.low) * per_range);
+}
+
+// The value at a centred height, whose error goes with its own size and not with the range.
+fn value_near_mean(offset: f32) -> f32 {
+    return listed.sums.x + min(offset, 0.0) * (listed.high - listed.low);
+}
+
 fn spread_mass(mass: f32, dual: f32) -> f32 {
     var total = 0.0;
     for (var k = 0u; k < entry_count(); k++) {

@@ -8,19 +8,19 @@ fn tilt_factor(own_height: f32, tilt: f32) -> f32 {
     return select(0.0, exp(max(exponent, LOWEST_EXPONENT)), exponent > LOWEST_EXPONENT);
 }
 
-// exp(x) - 1 for x up to 0, given exp(x). WGSL has neither this nor the next.
+// exp(x) - 1, given exp(x). WGSL has neither this nor the next.
 fn expm1(x: f32, power: f32) -> f32 {
-    let y = max(x, -0.4);
+    let y = clamp(x, -0.4, 0.4);
     let tail = 1.0 / 24.0 + y * (1.0 / 120.0 + y * (1.0 / 720.0 + y * (1.0 / 5040.0)));
-    return select(power - 1.0, y + y * y * (0.5 + y * (1.0 / 6.0 + y * tail)), x > -0.4);
+    return select(power - 1.0, y + y * y * (0.5 + y * (1.0 / 6.0 + y * tail)), abs(x) < 0.4);
 }
 
-// log(x) for x up to 1, given x - 1 too.
+// log(x), given x - 1 too.
 fn log_near_one(x: f32, less_one: f32) -> f32 {
     let ratio = less_one / (less_one + 2.0);
     let square = ratio * ratio;
     let series = 2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * (2.0 / 9.0))));
-    return select(log(max(x, 1e-37)), ratio * series, x > 0.65);
+    return select(log(max(x, 1e-37)), ratio * series, x > 0.65 && x < 1.5);
 }
 
 fn is_saturated() -> bool {
@@ -37,13 +37,23 @@ fn unless_trivial(worst_height: f32, tilt: f32) -> Solution {
     return Solution(value_at(worst_height), tilt);
 }
 
+// An entry's part in the tilted law's total, in that less 1, and in its first two moments.
+fn tilted_terms(own: vec2<f32>, tilt: f32) -> vec4<f32> {
+    let power = tilt_factor(own.x, tilt);
+    return own.y * vec4(power, expm1(-tilt * own.x, power), power * own.x, power * own.x * own.x);
+}
+
 // The logarithm of the tilted law's total, and its mean and variance.
-fn tilted_moments(tilt: f32) -> vec3<f32> {
+fn tilted_moments(tilt: f32, centred: bool) -> vec3<f32> {
     var sums = vec4(0.0);
-    for (var k = 0u; k < entry_count(); k++) {
-        let own = height(k);
-        let power = tilt_factor(own.x, tilt);
-        sums += own.y * vec4(power, expm1(-tilt * own.x, power), power * own.x, power * own.x * own.x);
+    if centred {
+        for (var k = 0u; k < stored_count(); k++) {
+            sums += tilted_terms(centred_height(k).xy, tilt);
+        }
+    } else {
+        for (var k = 0u; k < entry_count(); k++) {
+            sums += tilted_terms(height(k), tilt);
+        }
     }
     sums = join_sums(sums);
     let mean = sums.z / sums.x;
@@ -58,28 +68,29 @@ fn tilt_ends() -> vec2<f32> {
 }
 
 // Newton's method on the square root of the divergence, which is nearly linear in the tilt, inside a bracket.
-fn solve_exactly(guess: f32) -> Solution {
-    var ends = tilt_ends();
-    let spread = max(max(moments.y - moments.x * moments.x, ROUNDING * moments.y), TINY);
-    let cold = sqrt(2.0 * min(budget, 100.0) / spread);
-    var tilt = clamp(select(cold, guess, guess > 0.0 && guess < ends.y), ends.x, ends.y);
+// Returns the worst height, from the mean if `centred`, and the tilt.
+fn search_tilt(bracket: vec2<f32>, start: f32, centred: bool) -> vec2<f32> {
+    var ends = bracket;
+    var tilt = clamp(start, ends.x, ends.y);
     var worst = 0.0;
     var done = is_nominal() || is_saturated();
     for (var turn = 0u; turn < 80u && !done; turn++) {
-        let tilted = tilted_moments(tilt);
+        let tilted = tilted_moments(tilt, centred);
         let divergence = -tilt * tilted.y - tilted.x;
         let excess = divergence - budget;
         let per_curvature = 1.0 / max(tilt * tilt * tilted.z, 1e-25);
         let relative_step = excess * per_curvature;
         // Close to the top of the dual, its parabola gives the rest with an error of third order.
-        let close = abs(relative_step) * (1.0 - tilted.x) <= 0.015;
+        let log_total_from_low = select(tilted.x, tilted.x - tilt * moments.x, centred);
+        let close = abs(relative_step) * (1.0 - log_total_from_low) <= 0.015;
         worst = (select(0.0, 0.5 * excess * relative_step, close) - tilted.x - budget) / tilt;
 
         ends = select(vec2(tilt, ends.y), vec2(ends.x, tilt), excess > 0.0);
         let root = sqrt(max(divergence, 0.0));
         let newton = tilt * (1.0 + 2.0 * (sqrt(budget) - root) * root * per_curvature);
         let inside = ends.x < newton && newton < ends.y;
-        let within_rounding = excess <= ROUNDING * tilt * tilted.y && -excess <= ROUNDING * tilt;
+        let scale = select(vec2(tilted.y, 1.0), vec2(abs(tilted.y)), centred);
+        let within_rounding = excess <= ROUNDING * tilt * scale.x && -excess <= ROUNDING * tilt * scale.y;
         done = close || within_rounding || ends.y - ends.x <= ROUNDING * ends.y;
         if done {
             tilt = select(tilt, newton, close && inside);
@@ -87,7 +98,23 @@ fn solve_exactly(guess: f32) -> Solution {
             tilt = select(sqrt(ends.x * ends.y), newton, inside && (turn < 8u || turn % 2u == 1u));
         }
     }
-    return unless_trivial(worst, tilt);
+    return vec2(worst, tilt);
+}
+
+fn solve_exactly(guess: f32) -> Solution {
+    let ends = tilt_ends();
+    let spread = max(max(moments.y - moments.x * moments.x, ROUNDING * moments.y), TINY);
+    let cold = sqrt(2.0 * min(budget, 100.0) / spread);
+    let rough = search_tilt(ends, select(cold, guess, guess > 0.0 && guess < ends.y), false);
+    let solution = unless_trivial(rough.x, rough.y);
+    if is_blurred(solution.value) && !is_nominal() {
+        // The tilt is blurred too. A stronger one than this would give the lowest value more than all the mass, and
+        // below it no power overflows.
+        let strongest = max(-log(moments.z) / max(rough.x, ROUNDING * ROUNDING), ends.x);
+        let sharp = search_tilt(vec2(ends.x, strongest), rough.y, true);
+        return Solution(value_near_mean(sharp.x), sharp.y);
+    }
+    return solution;
 }
 
 // The grid is over log β.
@@ -97,7 +124,7 @@ fn grid_ends() -> vec2<f32> {
 
 fn probe(log_tilt: f32) -> Probe {
     let tilt = exp(log_tilt);
-    let tilted = tilted_moments(tilt);
+    let tilted = tilted_moments(tilt, false);
     return Probe((-tilted.x - min(budget, 100.0)) / tilt, -tilt * tilted.y - tilted.x < budget);
 }
 

@@ -1,17 +1,13 @@
 //! χ². The dual solution is the height `η` above which an outcome gets no mass, as a share of the row's range.
 
-use super::rows::{Rows, for_entries, rewrite_entries};
+use super::rows::{Heights, Rows, for_entries, rewrite_entries};
 use super::vector::{Mask, Vector};
 
 /// The worst-case value and the dual solution. A guess of 0 means none.
-///
-/// The outcomes below a trial `η` give the next `η` in closed form. From the second pass on these fall to the
-/// answer, and reach it when the set stops changing.
 #[inline(always)]
 pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V) {
     let heights = rows.normalise();
     let (zero, one, huge) = (rows.zero, rows.zero.constant(1.0), rows.huge());
-    let rounding = zero.constant(4.0 * V::EPSILON);
     let nominal = radius.eq(zero) | heights.range.eq(zero);
     let saturated = one.le(heights.mass_at_zero * (one + radius)) & !nominal;
     // Often every outcome keeps some mass. The moments then suffice, unless rounding in them would show.
@@ -20,13 +16,44 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
     let whole_cut = mean + (variance / radius.max(rows.tiny())).sqrt();
     let precise = (radius * squared_mean * squared_mean).lt(variance * zero.constant(16.0));
     let keeps_all = one.le(whole_cut) & precise & !(nominal | saturated);
-    let mut done = nominal | saturated | keeps_all;
     let guess = V::select(keeps_all, whole_cut, guess);
-    let mut cut = V::select(zero.lt(guess) & !nominal, guess, huge).only(!saturated);
-    let (mut worst, mut from_above) = ((mean - (variance * radius).sqrt()).only(keeps_all), false);
+    let start = V::select(zero.lt(guess) & !nominal, guess, huge).only(!saturated);
+    let found = descend(rows, radius, heights.mean, start, nominal | saturated | keeps_all);
+    let worst = V::select(keeps_all, mean - (variance * radius).sqrt(), found.centre + found.offset);
+    let mut value = heights.value_at(worst.max(zero));
+    let mut cut = found.cut;
+
+    if Heights::<V>::COARSE && heights.dwarfs(heights.nominal.abs()).any() {
+        // Beside a rare low the moments are blurred too, so go through the outcomes in any case.
+        let blurred = heights.dwarfs(heights.nominal.abs() + value.abs()) & !(nominal | saturated);
+        let sharp = descend(rows, radius, heights.mean, cut, !blurred);
+        value = V::select(blurred, rows.value_near_mean(&heights, sharp.centre, sharp.offset), value);
+        cut = sharp.cut;
+    }
+    (V::select(nominal, heights.nominal, value), cut)
+}
+
+/// The worst height is `centre + offset`. They are kept apart because the sum rounds a small offset away.
+struct Descent<V> {
+    centre: V,
+    offset: V,
+    cut: V,
+}
+
+/// The outcomes below a trial `η` give the next `η` in closed form. From the second pass on these fall to the
+/// answer, and reach it when the set stops changing.
+#[inline(always)]
+fn descend<V: Vector>(rows: &Rows<V>, radius: V, mean: V, mut cut: V, mut done: V::Mask) -> Descent<V> {
+    let zero = rows.zero;
+    let one = zero.constant(1.0);
+    let huge = rows.huge();
+    let rounding = zero.constant(4.0 * V::EPSILON);
+    let mut worst_centre = zero;
+    let mut worst_offset = zero;
+    let mut from_above = false;
     while !done.all() {
         // The set's mean is below both, and its variance needs a centre near that mean.
-        let centre = cut.min(heights.mean);
+        let centre = cut.min(mean);
         let (mut mass, mut excluded, mut first, mut second) = (zero, zero, zero, zero);
         let (mut next_up, mut next_down) = (huge, zero);
         for_entries!((height, weight) in rows => {
@@ -43,7 +70,7 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
         let mass = rows.sum(mass);
         let inverse_mass = one / mass;
         let shift = rows.sum(first) * inverse_mass;
-        let (mean, variance) = (centre + shift, (rows.sum(second) * inverse_mass - shift * shift).max(zero));
+        let variance = (rows.sum(second) * inverse_mass - shift * shift).max(zero);
         // This is `mass (1 + radius) - 1`, without the cancellation.
         let room = radius * mass - rows.sum(excluded);
         // Rounding must not put the next trial below the answer.
@@ -54,7 +81,8 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
         let drops_top = rounding.mul_add(shift.abs(), rise).lt(top - centre) & zero.lt(top);
         let below_top = top * zero.constant(1.0 - V::EPSILON / 2.0);
         let next = V::select(drops_top, (centre + rise).min(below_top), (centre + rise).max(top));
-        worst = V::select(done, worst, mean - (variance * room.max(zero)).sqrt());
+        worst_centre = V::select(done, worst_centre, centre);
+        worst_offset = V::select(done, worst_offset, shift - (variance * room.max(zero)).sqrt());
 
         let none_joins = next.le(rows.min(next_up));
         let mut settled = none_joins & (shift * shift).le(variance * zero.constant(16.0));
@@ -64,7 +92,7 @@ pub(super) fn solve<V: Vector>(rows: &mut Rows<V>, radius: V, guess: V) -> (V, V
         cut = V::select(done, cut, if from_above { next.min(cut) } else { next });
         (done, from_above) = (done | (settled & !drops_top) | next.le(zero), true);
     }
-    (V::select(nominal, heights.nominal, worst.max(zero).mul_add(heights.range, heights.low)), cut)
+    Descent { centre: worst_centre, offset: worst_offset, cut }
 }
 
 /// Replaces the values by `mass` times the worst law.

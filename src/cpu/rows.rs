@@ -47,6 +47,28 @@ pub(super) struct Heights<V> {
     pub mass_at_zero: V,
 }
 
+/// A value this many times smaller than the row's lowest loses four bits when it is measured from there.
+const DWARFED: f64 = 16.0;
+/// Heights that vary more than this have no rare low: a small value is then a cancellation, which nothing can mend.
+const BUNCHED_VARIANCE: f64 = 1.0 / 256.0;
+
+impl<V: Vector> Heights<V> {
+    /// Whether this precision has so few digits that a rare low value can take them all.
+    pub const COARSE: bool = V::EPSILON > 1e-10;
+
+    #[inline(always)]
+    pub fn value_at(&self, height: V) -> V {
+        height.mul_add(self.range, self.low)
+    }
+
+    /// The rows whose lowest value is rare, and so large that [`Self::value_at`] would blur a value of this size.
+    #[inline(always)]
+    pub fn dwarfs(&self, size: V) -> V::Mask {
+        let variance = self.mean_square - self.mean * self.mean;
+        (size * size.constant(DWARFED)).lt(-self.low) & variance.lt(size.constant(BUNCHED_VARIANCE))
+    }
+}
+
 impl<V: Vector> Rows<'_, V> {
     #[inline(always)]
     pub fn sum(&self, lanes: V) -> V {
@@ -114,6 +136,15 @@ impl<V: Vector> Rows<'_, V> {
             mean_square: self.sum(mean_square),
             mass_at_zero: self.sum(mass_at_zero),
         }
+    }
+
+    /// The value at the height `centre + offset`, as the nominal mean less a drop. With a centre near the mean height,
+    /// its error goes with its own size and not with the range.
+    #[inline(always)]
+    pub fn value_near_mean(&self, heights: &Heights<V>, centre: V, offset: V) -> V {
+        let mut mean_offset = self.zero;
+        for_entries!((height, weight) in self => { mean_offset = weight.mul_add(height - centre, mean_offset); });
+        (offset - self.sum(mean_offset)).min(self.zero).mul_add(heights.range, heights.nominal)
     }
 
     /// Scales the values, which are an unnormalised law, to sum to `mass`.

@@ -1,7 +1,7 @@
 //! One backup on every back end, against answers from a conic solver and against the operators' laws.
 
 use proptest::prelude::*;
-use rcmdp::{Ball, ModelBuilder, ModelOptions, PayoffKind, Problem, Reach, Start, Transition};
+use rcmdp::{Ball, Dual, ModelBuilder, ModelOptions, PayoffKind, Problem, Reach, Start, Transition};
 use serde_json::Value;
 
 use crate::support::{BALLS, Setup, assert_close, ball_of, number, read_json};
@@ -142,6 +142,27 @@ fn a_huge_radius_reaches_outcomes_too_rare_for_single_precision_to_add() {
             for setup in Setup::all() {
                 let found = worst(setup, &row, &values, ball, radius);
                 assert_close(found, expected, tolerance(setup, &values), (setup, ball, radius, row, values));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rare_catastrophe_leaves_a_small_value_its_digits() {
+    // The grid solver is accurate only to a share of the range.
+    let setups: Vec<Setup> = Setup::all().into_iter().filter(|setup| setup.dual == Dual::Exact).collect();
+    for (chance, length) in [(1e-4, 2), (1e-6, 4), (1e-8, 4), (1e-6, 300)] {
+        let mut row = vec![Some((1.0 - chance) / (length - 1) as f64); length];
+        let mut values: Vec<f64> = (0..length).map(|state| -chance * (state % 3) as f64).collect();
+        row[0] = Some(chance);
+        values[0] = -1.0;
+        for ball in [Ball::ChiSquared, Ball::Kl] {
+            for radius in [1e-10, 1e-6, 1e-3] {
+                let expected = worst(Setup::REFERENCE, &row, &values, ball, radius);
+                for &setup in &setups {
+                    let found = worst(setup, &row, &values, ball, radius);
+                    assert_close(found, expected, -2e-5 * expected, (setup, ball, radius, chance, length));
+                }
             }
         }
     }
