@@ -24,6 +24,7 @@ mod offline_paper;
 mod operators;
 mod planning;
 mod random_problem;
+mod released;
 mod semantics;
 mod sheet_forms;
 mod stress;
