@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use crate::{Error, Result};
 
@@ -37,18 +38,25 @@ fn announce(text: &str) {
 pub(crate) struct Monitor {
     watcher: Option<Arc<dyn Progress>>,
     has_answer: Arc<AtomicBool>,
+    deadline: Option<Instant>,
+    ran_out_of_time: Arc<AtomicBool>,
 }
 
 impl Monitor {
     pub fn new(watcher: Option<Arc<dyn Progress>>) -> Self {
-        Self { watcher, has_answer: Arc::default() }
+        Self { watcher, ..Self::default() }
+    }
+
+    /// The time at which a search winds up.
+    pub fn until(self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self }
     }
 
     pub fn begin(&self, stage: &str, total: usize) {
         self.watcher.iter().for_each(|watcher| watcher.begin(stage, total as u64));
     }
 
-    /// Counts finished work. Back ends count one unit for each signal and step that they sweep.
+    /// Counts finished work. Drivers count one unit for each signal and step that they sweep.
     ///
     /// Fails if the caller wants to stop while there is nothing yet to return.
     pub fn advance(&self, units: usize) -> Result<()> {
@@ -69,6 +77,24 @@ impl Monitor {
 
     pub fn should_stop(&self) -> bool {
         self.watcher.as_ref().is_some_and(|watcher| watcher.should_stop())
+    }
+
+    /// Whether a search that has more to do should wind up, on request or because its time is over.
+    pub fn ends_search(&self) -> bool {
+        let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        self.ran_out_of_time.fetch_or(is_late, Ordering::Relaxed);
+        is_late || self.should_stop()
+    }
+
+    /// A warning, if a search was cut short.
+    pub fn explain_stop(&self) -> Option<String> {
+        let is_late = self.ran_out_of_time.load(Ordering::Relaxed);
+        let cause = if self.should_stop() {
+            "stopped early"
+        } else {
+            is_late.then_some("the time limit was reached")?
+        };
+        Some(format!("{cause}; this is the best policy so far"))
     }
 
     /// From now on a request to stop lets passes finish, so that the best answer can be checked and returned.

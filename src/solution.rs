@@ -101,6 +101,9 @@ pub struct Solution<P = Policy> {
     /// No policy that meets the constraints has a higher worst-case reward. `None` if no bound is known, or if
     /// there is no such policy.
     pub upper_bound: Option<f64>,
+    /// How far the policy may be from the best: the upper bound less the reward, as a share of the span, which is the
+    /// richest policy's reward less the safest's. `None` unless a constrained problem is solved and has a bound.
+    pub gap_share: Option<f64>,
     /// Present when the tight bound was asked for, on a problem with a constraint.
     #[serde(flatten)]
     pub certificate: Option<Certificate>,
@@ -130,6 +133,7 @@ impl<P> Solution<P> {
             status,
             reward,
             upper_bound,
+            gap_share,
             certificate,
             constraints,
             backend,
@@ -143,6 +147,7 @@ impl<P> Solution<P> {
             status,
             reward,
             upper_bound,
+            gap_share,
             certificate,
             constraints,
             backend,

@@ -33,8 +33,8 @@ fn climb(index: u32, local: u32, own: Cell) {
 
 // Values are held less an offset, so the 0 that follows the end of an episode is minus that offset.
 fn value_of_arriving(node: u32) -> f32 {
-    var value = -params.discount * ledger[(params.step + 1u) * params.planes + plane].x;
-    if live[node] != 0u && params.step + 1u < params.horizon {
+    var value = -params.discount * ledger[params.ledger_at * params.planes + plane].x;
+    if live[node] != 0u && params.continues != 0u {
         value = params.discount * values[plane * params.nodes + node];
     }
     for (var left = params.arrival_signals; left != 0u; left &= left - 1u) {

@@ -7,8 +7,7 @@
 // A choice for each node or a probability for each row, as `params.mode` says.
 @binding(auto) var<storage, read_write> rule: array<u32>;
 @binding(auto) var<storage, read_write> values: array<f32>;
-// For each step and plane: the offset of its values, and the part of that which this step took out of them. The host
-// adds up those parts in f64. The sums from `weigh_start` follow the last step.
+// By entry, then plane; `src/gpu/plan/ledger.rs` describes it.
 @binding(auto) var<storage, read_write> ledger: array<vec2<f32>>;
 
 @compute @workgroup_size(GROUP)
@@ -23,11 +22,11 @@ fn decide(
         return;
     }
     // Keep values small by moving what they share into the offset. A range that holds 0 stays as it is.
-    let left_out = params.discount * ledger[(params.step + 1u) * params.planes + plane].x + blend_centre();
+    let left_out = params.discount * ledger[params.ledger_at * params.planes + plane].x + blend_centre();
     let root = tree[cell_at(1u)];
     let base = min(max(-left_out, root.low), root.high);
     if node == 0u {
-        ledger[params.step * params.planes + plane] = vec2(left_out + base, base);
+        ledger[(params.ledger_at + 1u) * params.planes + plane] = vec2(left_out + base, base);
     }
 
     let first = first_row[node];
@@ -49,8 +48,12 @@ fn decide(
             choice = select(choice, action, q[own_q + action] > value);
             value = max(value, q[own_q + action]);
         }
-        if params.mode == BEST_WITH_CHOICES {
+        if params.mode == BEST_AS_CHOICES {
             rule[params.rule_at + node] = choice;
+        } else if params.mode == BEST_AS_PROBABILITIES {
+            for (var action = 0u; action < actions; action++) {
+                rule[first + action] = bitcast<u32>(f32(action == choice));
+            }
         }
     }
     values[plane * params.nodes + params.first_node + node] = value - base;
@@ -70,7 +73,7 @@ fn weigh_start(
     }
     total = group_sum(local, total);
     if local == 0u {
-        ledger[(params.horizon + 1u + group.x) * params.planes + plane] = vec2(total, 0.0);
+        ledger[group.x * params.planes + plane] = vec2(total, 0.0);
     }
     check_loops(params.two);
 }

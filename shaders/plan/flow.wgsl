@@ -34,7 +34,7 @@ fn flow(
     var to_lowest = 0.0;
     if slots[slot] != EMPTY_SLOT {
         let mass = occupancy[plane * params.nodes + slots[params.slots + slot]].x * policy[slots[slot]];
-        if mass > 1e-20 {
+        if mass > 1e-20 && policy[slots[slot]] > params.least {
             prepare();
             to_lowest = spread_mass(mass, duals[plane * params.slots + slot]);
         }

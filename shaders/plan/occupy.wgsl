@@ -17,7 +17,7 @@ fn occupy(
     }
     let at = group.z * params.nodes + node;
     var mass = start[node];
-    if params.step > 0u {
+    if params.mode != FROM_START {
         mass = f32(live[node]) * dot(vec2<f32>(arriving[at]), vec2(0x1p-30f, 0x1p-62f));
     }
     arriving[at] = vec2(0u);

@@ -1,33 +1,110 @@
 //! The traits that algorithms are written against.
 //!
-//! A back end offers whole passes over the horizon. It owns its tables, and only a few scalars cross this
-//! boundary in an iteration. Signal 0 is the reward and signal `k + 1` belongs to constraint `k`. Every value is
-//! a worst case from the start distribution, in the user's units but signed so that more is better.
+//! A back end does one step at a time, and knows nothing of horizons: the drivers in `plan` loop. It owns its
+//! tables, and only a few scalars cross this boundary. Signal 0 is the reward and signal `k + 1` belongs to
+//! constraint `k`. Every value is a worst case, in the user's units but signed so that more is better.
 
 pub(crate) mod linear;
+pub(crate) mod memory;
+mod tilt;
 
 use std::time::Duration;
 
-pub(crate) mod memory;
+pub(crate) use tilt::{GRACE, LEAST_PROBABILITY, LOWEST_LOGIT, STRAY_SHARE, Tilt, UNREACHED};
 
 use crate::Result;
-use crate::model::Policy;
+use crate::model::{Problem, Rule};
 
-/// Added to occupancies in a [`Step`], so that a state that is never reached still improves.
-pub(crate) const UNREACHED: f64 = 1e-15;
+/// The most tilts in one call of [`Backend::predict`].
+pub(crate) const MAX_PREDICTIONS: usize = 64;
+/// Every state counts as visited this much in a mix, so that it has a rule even where no part goes.
+pub(crate) const UNVISITED: f64 = 1e-24;
 
-/// One multiplicative update of every state's action probabilities.
-///
-/// With `d` the occupancy and `a` its running average, each plus [`UNREACHED`], an action's probability is
-/// multiplied by `exp(Σ_j pull[j] d_j Q_j / Σ_j share[j] a_j)`. It is then raised to at least `floor` times the
-/// largest in its state, and the state is normalised. With a floor of 0, an action at 0 stays there.
-#[derive(Clone, Debug)]
-pub(crate) struct Step {
-    /// For each signal, per unit of that signal.
-    pub pull: Vec<f64>,
-    /// For each signal; these sum to 1.
-    pub share: Vec<f64>,
-    pub floor: f64,
+/// Which transitions a step uses, and where it keeps what it finds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Turn {
+    /// An index into the tables of [`Backend::reserve`].
+    pub table: usize,
+    pub layer: usize,
+    /// The layer under which an episode goes on, if it does.
+    pub next_layer: Option<usize>,
+}
+
+impl Turn {
+    /// A step of a problem with a last one.
+    pub fn at(problem: &Problem, step: usize) -> Self {
+        let layer = |step: usize| problem.model().layer_index(step);
+        Self {
+            table: step,
+            layer: layer(step),
+            next_layer: (step + 1 < problem.horizon()).then(|| layer(step + 1)),
+        }
+    }
+
+    /// Whether the episode goes on after a move into `node`.
+    pub fn continues(self, problem: &Problem, node: usize) -> bool {
+        !problem.model().ends_on_entry[node]
+            && self.next_layer.is_some_and(|layer| !problem.layers()[layer].rows(node).is_empty())
+    }
+}
+
+/// The rows whose Q values are wanted. A back end may compute more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    AllRows,
+    /// Those with a probability above 0, which is all that the policy's values depend on.
+    TakenRows,
+}
+
+/// How a node's value follows from the Q values of its rows. Ties go to the first action.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Decision<'a> {
+    Best,
+    /// The best, noted for [`Backend::take_choices`].
+    BestNoted,
+    /// The best, which becomes the held policy.
+    BestHeld,
+    Given(&'a Rule),
+    Held,
+    /// By the held policy, keeping each row's Q value and dual solution. Blend `j` must be signal `j` alone.
+    HeldRecorded(Scope),
+}
+
+/// The settings of one forward step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Flow {
+    /// What a change at this step counts for in a prediction: its discount from the start.
+    pub weight: f64,
+    /// The running average `a` of the occupancy `d` becomes `inertia * a + (1 - inertia) * d`.
+    pub inertia: f64,
+    /// A row with no more probability than this sends nothing.
+    pub faint: f64,
+}
+
+/// A change to the policies that a back end holds, in every table.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Edit<'a> {
+    Tilt(&'a Tilt),
+    /// Sets to 0 each probability below this share of the largest in its state.
+    Prune(f64),
+    /// Saves a copy of the held policy.
+    Keep,
+    /// Goes back to the saved copy.
+    Restore,
+    ClearMix,
+    /// Adds to each row of the mix this share of its probability times signal 0's occupancy plus [`UNVISITED`].
+    AddToMix(f64),
+    /// Holds the policy that takes each row in proportion to its mass in the mix.
+    HoldMix,
+}
+
+/// What was asked for since the last reading.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reading {
+    /// From [`Backend::weigh_start`], for each blend.
+    pub values: Vec<f64>,
+    /// From [`Backend::predict`], by tilt and then signal.
+    pub changes: Vec<Vec<f64>>,
 }
 
 /// One outcome of a row under its worst law.
@@ -39,56 +116,54 @@ pub(crate) struct Diversion {
     pub probability: f64,
 }
 
-/// The passes of the policy oracle, over a randomised policy that the back end holds.
-///
-/// [`Self::restart`] comes first. An iteration is then `backward`, `forward`, any number of `predict`, `advance`.
-pub(crate) trait Search: Send {
-    /// Makes the held policy uniform, and allocates the tables on first use.
-    fn restart(&mut self) -> Result<()>;
-
-    /// The value of each signal under the held policy. Keeps each row's Q value and dual solution.
-    fn backward(&mut self) -> Result<Vec<f64>>;
-
-    /// Finds each signal's state occupancy `d`, undiscounted, under that signal's own worst case, and updates its
-    /// running average to `inertia * a + (1 - inertia) * d`. A terminal state's occupancy is never used.
-    fn forward(&mut self, inertia: f64) -> Result<()>;
-
-    /// The first-order change that a step would make in each signal: the sum over steps, states and actions of
-    /// `discount^h d_j Q_j` times the change in probability. Reads no transitions.
-    fn predict(&mut self, step: &Step) -> Result<Vec<f64>>;
-
-    /// Applies a step to the held policy.
-    fn advance(&mut self, step: &Step) -> Result<()>;
-
-    /// Sets to 0 each probability below `least` times the largest in its state, and normalises.
-    fn prune(&mut self, least: f64) -> Result<()>;
-
-    /// Saves a copy of the held policy.
-    fn keep(&mut self) -> Result<()>;
-
-    /// Goes back to the saved copy.
-    fn restore(&mut self) -> Result<()>;
-}
-
 /// A problem, uploaded once to the place where it is computed.
 ///
-/// The passes here need no table that grows with the horizon beyond the policy, and leave the held policy alone.
-pub(crate) trait Backend: Search {
-    /// Robust value iteration on the one signal `Σ_j weights[j] signal_j`, against one adversary. Weights are not
-    /// negative and not all 0. An unlisted move earns that same sum of each signal's unlisted payoff.
-    fn optimum(&mut self, weights: &[f64]) -> Result<f64>;
+/// On a device a call only records work, and nothing waits until a result is read.
+pub(crate) trait Backend: Send {
+    /// Makes a table for each of these layers, with room for policies and for the records of the first `signals`
+    /// signals. Policies that are held already stay.
+    fn reserve(&mut self, layers: &[usize], signals: usize) -> Result<()>;
 
-    /// [`Self::optimum`] with a deterministic policy that attains it. Ties go to the first action.
-    fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)>;
+    /// Sets every node's value to 0, for each of some weighted sums of the signals. Each sum has one adversary, and
+    /// an unlisted move earns that same sum of each signal's unlisted payoff. Weights are not negative and not all 0.
+    fn begin_backward(&mut self, blends: &[Vec<f64>]) -> Result<()>;
 
-    /// The value of each signal under a policy, each against its own adversary.
-    fn evaluate(&mut self, policy: &Policy) -> Result<Vec<f64>>;
+    /// Replaces the values of what follows a step by those of the step.
+    fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()>;
 
-    /// Reads the held policy, normalised in f64.
-    fn held_policy(&mut self) -> Result<Policy>;
+    /// Asks for the mean of each blend's values under the start distribution.
+    fn weigh_start(&mut self) -> Result<()>;
 
-    /// The time of [`Self::optimum`] by a device's own clock, where there is one.
-    fn time_on_device(&mut self, _weights: &[f64]) -> Result<Option<Duration>> {
+    /// Puts the mass of each of the first `signals` signals on the start distribution.
+    fn begin_forward(&mut self, signals: usize) -> Result<()>;
+
+    /// Keeps each signal's mass as the table's occupancy, undiscounted, and moves it on under the held policy and
+    /// that signal's recorded worst case. A terminal state's occupancy is never used.
+    fn flow(&mut self, turn: Turn, flow: Flow) -> Result<()>;
+
+    /// Asks for the first-order change that each tilt would make in each signal: the sum over tables, states and
+    /// actions of `weight d_j Q_j` times the change in probability. Reads no transitions.
+    fn predict(&mut self, tilts: &[Tilt]) -> Result<()>;
+
+    /// Waits for what was asked. `None` means that the back end had to enlarge a cache, and that the steps since
+    /// the last reading must be done again.
+    fn read(&mut self) -> Result<Option<Reading>>;
+
+    fn edit(&mut self, edit: Edit) -> Result<()>;
+
+    /// The rules that the last backward pass noted, in the order of its steps.
+    fn take_choices(&mut self) -> Result<Vec<Rule>>;
+
+    /// The held policy's rule in each table, normalised in f64.
+    fn held_rules(&mut self) -> Result<Vec<Rule>>;
+
+    /// Starts a device's own clock, where there is one.
+    fn start_timing(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The device's time in steps since [`Self::start_timing`].
+    fn stop_timing(&mut self) -> Result<Option<Duration>> {
         Ok(None)
     }
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::engine::{Engine, Place};
 use crate::model::{Ball, Model, Problem};
+use crate::plan::Horizon;
 use crate::problems::Garnet;
 use crate::{BackendKind, Result, Solver, Status, plan};
 
@@ -101,12 +102,17 @@ impl Bench {
                 self.against_reference(ball, &search.clone().backend(site.backend()))?;
             let (mut engine, started) = (Engine::new(&problem, site), Instant::now());
             peak::reset();
-            let backend = engine.fast()?;
+            let mut passes = Horizon::fast(&mut engine)?;
             let prepare_seconds = started.elapsed().as_secs_f64();
             site.monitor.begin(&format!("{} states, {ball}", self.workload.states), problem.horizon());
-            backend.greedy(&[1.0])?;
+            passes.optimum(&[1.0])?;
             let (seconds, peak_bytes) = (started.elapsed().as_secs_f64() - prepare_seconds, peak::bytes());
-            let device_seconds = backend.time_on_device(&[1.0])?.map(|time| time.as_secs_f64());
+            let mut device_seconds = None;
+            if matches!(site.place, Place::Gpu(_)) {
+                passes.backend.start_timing()?;
+                passes.optimum(&[1.0])?;
+                device_seconds = passes.backend.stop_timing()?.map(|time| time.as_secs_f64());
+            }
             let bandwidth =
                 if let Place::Gpu(device) = &site.place { Some(device.copy_bandwidth()?) } else { None };
             let streamed = BYTES_PER_TRANSITION * swept / device_seconds.unwrap_or(seconds);

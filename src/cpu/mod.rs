@@ -1,18 +1,19 @@
 //! The tuned CPU back end: blocks across threads, rows across SIMD lanes, in f32 or f64.
 
 mod chi_squared;
+mod forward;
 mod gather;
 mod hull;
 mod kl;
 pub(crate) mod linear;
 mod memory;
-mod policy_step;
 mod quantile;
 mod rows;
-mod search;
 mod slices;
 mod stage;
 mod sweep;
+mod tables;
+mod tilting;
 mod transcendental;
 mod tv;
 mod vector;
@@ -21,32 +22,41 @@ mod wasserstein;
 pub(crate) use memory::MemoryCpu;
 pub(crate) use vector::Real;
 
+use forward::Current;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
-use sweep::{Decision, Sweep};
+use sweep::{Chooser, Sweep};
+use tables::Table;
 use vector::Vector;
 
 use crate::Result;
-use crate::backend::Backend;
+use crate::backend::{Backend, Decision, Edit, Flow, Reading, Scope, Tilt, Turn};
 use crate::layout::{Block, Layout, Tiling, parts};
-use crate::model::{Layer, Policy, Problem, Rule, limits};
-use crate::progress::Monitor;
+use crate::model::{Layer, Problem, Rule, limits};
 
 /// Longer rows no longer fit the first-level cache side by side.
 const LONGEST_SHARED_ROW: usize = 224;
 /// Enough to pay for handing a block to another thread, and for rows of like length to find each other.
 const BLOCK_ENTRIES: usize = 24 << 10;
+/// The simple operations that pay for handing work to another thread.
+const THREAD_WORK: usize = 20_000;
 
 pub(crate) struct Cpu<T> {
-    engine: Engine<T>,
-    tables: search::Tables<T>,
+    model: TiledModel<T>,
+    /// One for each blend of the backward pass.
+    sweeps: Vec<Sweep<T>>,
+    /// One for each signal of the forward pass.
+    currents: Vec<Current<T>>,
+    tables: Vec<Table<T>>,
+    choices: Vec<Rule>,
+    reading: Reading,
 }
 
-/// The part of the back end that passes only read.
-struct Engine<T> {
+/// The part of the back end that steps only read.
+struct TiledModel<T> {
     layout: Layout,
     arch: Arch,
-    monitor: Monitor,
+    lanes: usize,
     layers: Vec<Tiled<T>>,
     arrival_payoffs: Vec<Vec<T>>,
 }
@@ -80,11 +90,11 @@ pub(crate) fn instructions() -> String {
 }
 
 impl<T: Real> Cpu<T> {
-    pub fn new(problem: &Problem, monitor: &Monitor) -> Result<Self> {
-        Self::with_instructions(problem, monitor, Arch::new())
+    pub fn new(problem: &Problem) -> Result<Self> {
+        Self::with_instructions(problem, Arch::new())
     }
 
-    pub fn with_instructions(problem: &Problem, monitor: &Monitor, arch: Arch) -> Result<Self> {
+    pub fn with_instructions(problem: &Problem, arch: Arch) -> Result<Self> {
         let bytes = problem.model().transition_count() * (size_of::<u32>() + size_of::<T>());
         limits::fits_in_memory("laying out the model", bytes as f64)?;
         let layout = Layout::new(problem);
@@ -100,74 +110,122 @@ impl<T: Real> Cpu<T> {
         };
         let layers = problem.layers().par_iter().map(tile).collect();
         let arrival_payoffs = layout.frame.arrival_payoffs(problem);
-        let engine = Engine { layout, arch, monitor: monitor.clone(), layers, arrival_payoffs };
-        Ok(Self { engine, tables: search::Tables::default() })
+        Ok(Self {
+            model: TiledModel { layout, arch, lanes, layers, arrival_payoffs },
+            sweeps: Vec::new(),
+            currents: Vec::new(),
+            tables: Vec::new(),
+            choices: Vec::new(),
+            reading: Reading::default(),
+        })
     }
 }
 
-impl<T> Engine<T> {
+impl<T> TiledModel<T> {
     fn problem(&self) -> &Problem {
         &self.layout.problem
     }
 
-    fn tiled(&self, step: usize) -> &Tiled<T> {
-        &self.layers[self.problem().model().layer_index(step)]
+    fn layer(&self, layer: usize) -> &Layer {
+        &self.problem().layers()[layer]
     }
 
-    /// The fewest items to give a thread, when each takes about `work` simple operations.
-    fn grain(work: f64) -> usize {
-        (20_000.0 / work.max(1.0)).ceil() as usize
-    }
-
-    fn signal_grain(&self) -> usize {
-        Self::grain(4.0 * self.problem().over_steps(Layer::entry_count))
+    /// The fewest signals to give a thread in one step.
+    fn signal_grain(&self, turn: Turn) -> usize {
+        grain(4 * self.layer(turn.layer).entry_count())
     }
 }
 
+/// The fewest items to give a thread, when each takes about `work` simple operations.
+fn grain(work: usize) -> usize {
+    THREAD_WORK.div_ceil(work.max(1))
+}
+
 impl<T: Real> Backend for Cpu<T> {
-    fn optimum(&mut self, weights: &[f64]) -> Result<f64> {
-        let mut sweep = Sweep::new(&self.engine, self.engine.layout.frame.blend(weights));
-        (0..self.engine.problem().horizon())
-            .rev()
-            .try_for_each(|step| sweep.back_up(step, Decision::Best(&mut []), None))?;
-        Ok(sweep.start_value())
+    fn reserve(&mut self, layers: &[usize], signals: usize) -> Result<()> {
+        tables::reserve(&self.model, &mut self.tables, layers, signals)
     }
 
-    fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
-        let problem = self.engine.problem();
-        Policy::check_room_for_choices(problem)?;
-        let mut sweep = Sweep::new(&self.engine, self.engine.layout.frame.blend(weights));
-        let mut rules = Vec::with_capacity(problem.horizon());
-        for step in (0..problem.horizon()).rev() {
-            let mut choices = vec![0; problem.node_count()];
-            sweep.back_up(step, Decision::Best(&mut choices), None)?;
-            rules.push(Rule::Deterministic(choices));
+    fn begin_backward(&mut self, blends: &[Vec<f64>]) -> Result<()> {
+        self.choices.clear();
+        self.sweeps.resize_with(blends.len(), Sweep::default);
+        for (sweep, weights) in self.sweeps.iter_mut().zip(blends) {
+            sweep.restart(&self.model, weights);
         }
-        rules.reverse();
-        Ok((sweep.start_value(), Policy::new(problem, rules)))
+        Ok(())
     }
 
-    fn evaluate(&mut self, policy: &Policy) -> Result<Vec<f64>> {
-        let engine = &self.engine;
-        let value = |signal: usize| {
-            let mut sweep = Sweep::new(engine, engine.layout.frame.only(signal));
-            for step in (0..engine.problem().horizon()).rev() {
-                sweep.back_up(step, Decision::Given(policy.rule(step)), None)?;
+    fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()> {
+        let Self { model, sweeps, tables, .. } = self;
+        let grain = model.signal_grain(turn);
+        match decision {
+            Decision::Best | Decision::Given(_) | Decision::Held => {
+                let chooser = || match decision {
+                    Decision::Given(rule) => Chooser::Given(rule),
+                    Decision::Held => Chooser::Held(&tables[turn.table].held, Scope::TakenRows),
+                    _ => Chooser::Best(&mut []),
+                };
+                let sweeps = sweeps.par_iter_mut().with_min_len(grain);
+                sweeps.for_each(|sweep| sweep.back_up(model, turn, chooser(), None));
             }
-            Ok(sweep.start_value())
-        };
-        (0..engine.problem().signals().len())
-            .into_par_iter()
-            .with_min_len(engine.signal_grain())
-            .map(value)
-            .collect()
+            Decision::BestNoted | Decision::BestHeld => {
+                let mut choices = vec![0; model.problem().node_count()];
+                sweeps[0].back_up(model, turn, Chooser::Best(&mut choices), None);
+                match decision {
+                    Decision::BestHeld => tables[turn.table].hold_choices(model, &choices),
+                    _ => self.choices.push(Rule::Deterministic(choices)),
+                }
+            }
+            Decision::HeldRecorded(scope) => {
+                let Table { held, signals, .. } = &mut tables[turn.table];
+                sweeps.par_iter_mut().zip(signals).with_min_len(grain).for_each(|(sweep, signal)| {
+                    sweep.back_up(model, turn, Chooser::Held(held, scope), Some(&mut signal.record));
+                });
+            }
+        }
+        Ok(())
     }
 
-    fn held_policy(&mut self) -> Result<Policy> {
-        let problem = self.engine.problem();
-        let rules = self.tables.policy.par_iter().enumerate().map(|(step, probabilities)| {
-            Rule::normalised(problem.layer(step), probabilities.iter().map(|p| p.wide()).collect())
-        });
-        Ok(Policy::new(problem, rules.collect()))
+    fn weigh_start(&mut self) -> Result<()> {
+        self.reading.values = self.sweeps.iter().map(|sweep| sweep.start_value(&self.model)).collect();
+        Ok(())
+    }
+
+    fn begin_forward(&mut self, signals: usize) -> Result<()> {
+        self.currents = (0..signals).map(|signal| Current::new(&self.model, signal)).collect();
+        Ok(())
+    }
+
+    fn flow(&mut self, turn: Turn, flow: Flow) -> Result<()> {
+        let Table { held, signals, weight, .. } = &mut self.tables[turn.table];
+        *weight = flow.weight;
+        let currents = self.currents.par_iter_mut().zip(signals).with_min_len(self.model.signal_grain(turn));
+        currents.for_each(|(current, signal)| current.step(&self.model, turn, flow, held, signal));
+        Ok(())
+    }
+
+    fn predict(&mut self, tilts: &[Tilt]) -> Result<()> {
+        self.reading.changes = tilting::predict(&self.model, &mut self.tables, tilts);
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Option<Reading>> {
+        Ok(Some(std::mem::take(&mut self.reading)))
+    }
+
+    fn edit(&mut self, edit: Edit) -> Result<()> {
+        tables::edit(&self.model, &mut self.tables, edit);
+        Ok(())
+    }
+
+    fn take_choices(&mut self) -> Result<Vec<Rule>> {
+        Ok(std::mem::take(&mut self.choices))
+    }
+
+    fn held_rules(&mut self) -> Result<Vec<Rule>> {
+        let rule = |table: &Table<T>| {
+            Rule::normalised(self.model.layer(table.layer), table.held.iter().map(|p| p.wide()).collect())
+        };
+        Ok(self.tables.par_iter().map(rule).collect())
     }
 }

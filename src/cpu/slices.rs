@@ -24,7 +24,7 @@ pub(super) struct Backup<'a, T> {
 }
 
 /// Adds each row's mass to the nodes where its worst case sends it.
-pub(super) struct Flow<'a, T> {
+pub(super) struct Spread<'a, T> {
     pub stage: &'a Stage<'a, T>,
     pub block: &'a Block<T>,
     pub duals: &'a [T],
@@ -189,7 +189,7 @@ impl<T: Real> WithSimd for Backup<'_, T> {
     }
 }
 
-impl<T: Real> WithSimd for Flow<'_, T> {
+impl<T: Real> WithSimd for Spread<'_, T> {
     type Output = ();
 
     #[inline(always)]

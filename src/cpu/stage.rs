@@ -20,12 +20,12 @@ pub(super) struct Stage<'a, T> {
 impl<'a, T: Scalar> Stage<'a, T> {
     pub fn new(
         layout: &'a Layout,
-        step: usize,
+        layer: usize,
         blend: &'a Blend,
         arrival: &'a [T],
         hull_depth: usize,
     ) -> Self {
-        let (layer, signals) = (layout.problem.layer(step), layout.problem.signals());
+        let (layer, signals) = (&layout.problem.layers()[layer], layout.problem.signals());
         let by_entry = |signal: usize| layer.payoffs[signals[signal].column].kind() == PayoffKind::Transition;
         let pays_by_entry = blend.terms.iter().any(|&(signal, _)| by_entry(signal));
         let lowest_nodes = if !layout.problem.set().jumps_anywhere() {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -58,12 +58,22 @@ pub(crate) struct Settings {
     pub verify: bool,
     pub chunk_bytes: Option<usize>,
     pub progress: Option<Arc<dyn Progress>>,
+    /// For a search, from the start of [`Self::run`].
+    pub time_limit: Option<Duration>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         let (backend, dual) = Default::default();
-        Self { backend, threads: None, dual, verify: true, chunk_bytes: None, progress: None }
+        Self {
+            backend,
+            threads: None,
+            dual,
+            verify: true,
+            chunk_bytes: None,
+            progress: None,
+            time_limit: None,
+        }
     }
 }
 
@@ -103,11 +113,12 @@ impl Settings {
     ) -> Result<T> {
         self.on_threads(|| {
             let started = Instant::now();
+            let deadline = self.time_limit.and_then(|limit| started.checked_add(limit));
             let attempt = |place: Place, notice: Option<String>| {
                 job(&Site {
                     place,
                     settings: self,
-                    monitor: Monitor::new(self.progress.clone()),
+                    monitor: Monitor::new(self.progress.clone()).until(deadline),
                     started,
                     notice,
                 })

@@ -27,6 +27,29 @@ use crate::progress::Monitor;
 use crate::reference::Reference;
 use crate::{Result, Seconds};
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Self::Single => f32::EPSILON.into(),
+            Self::Double => f64::EPSILON,
+        }
+    }
+
+    /// The relative error that is usual in the value of a pass.
+    pub fn noise(self) -> f64 {
+        match self {
+            Self::Single => 3e-7,
+            Self::Double => 1e-12,
+        }
+    }
+}
+
 /// A problem with its two back ends: a fast one to search with, and one whose values are reported. Each is opened
 /// when it is first needed.
 pub(crate) struct Engine<'a> {
@@ -51,15 +74,15 @@ impl<'a> Engine<'a> {
         let (problem, site) = (self.problem, self.site);
         open(&mut self.fast, &mut self.seconds, || {
             Ok(match &site.place {
-                Place::Gpu(device) => Box::new(Gpu::new(problem, &site.monitor, device, site.gpu_options())?),
-                Place::Cpu => Box::new(Cpu::<f32>::new(problem, &site.monitor)?),
-                Place::Reference => Box::new(Reference::new(problem, &site.monitor)),
+                Place::Gpu(device) => Box::new(Gpu::new(problem, device, site.gpu_options())?),
+                Place::Cpu => Box::new(Cpu::<f32>::new(problem)?),
+                Place::Reference => Box::new(Reference::new(problem)),
             })
         })
     }
 
     /// Whether [`Self::judge`] is another back end than [`Self::fast`].
-    fn has_own_judge(&self) -> bool {
+    pub fn has_own_judge(&self) -> bool {
         self.site.settings.verify && !matches!(self.site.place, Place::Reference)
     }
 
@@ -68,8 +91,27 @@ impl<'a> Engine<'a> {
         if !self.has_own_judge() {
             return self.fast();
         }
-        let (problem, monitor) = (self.problem, self.monitor());
-        open(&mut self.double, &mut self.seconds, || Ok(Box::new(Cpu::<f64>::new(problem, monitor)?)))
+        let problem = self.problem;
+        open(&mut self.double, &mut self.seconds, || Ok(Box::new(Cpu::<f64>::new(problem)?)))
+    }
+
+    /// Frees the chosen back end's tables, once the judge has taken over the search.
+    pub fn close_fast(&mut self) {
+        self.fast = None;
+    }
+
+    pub fn fast_precision(&self) -> Precision {
+        if matches!(self.site.place, Place::Reference) { Precision::Double } else { Precision::Single }
+    }
+
+    pub fn judge_precision(&self) -> Precision {
+        if self.site.verifies() { Precision::Double } else { Precision::Single }
+    }
+
+    /// Counts the time of an engine that did a part of this job.
+    pub fn take_over(&mut self, other: Engine) {
+        self.seconds.prepare += other.seconds.prepare;
+        self.seconds.verify += other.seconds.verify;
     }
 
     /// Runs passes on the judge, and counts their time as verification.

@@ -105,7 +105,8 @@ impl Device {
         // An empty buffer cannot be bound.
         let size = bytes.max(64).next_multiple_of(16) as u64;
         let limit = self.adapter.max_binding_bytes;
-        if size > limit {
+        // A buffer for reading back is never bound, and holds a status besides its data.
+        if size > limit && !usage.contains(BufferUsages::MAP_READ) {
             return Err(self.fault(format_args!(
                 "{what} would need {size} bytes in one buffer, over its limit of {limit}"
             )));

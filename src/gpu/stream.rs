@@ -24,6 +24,10 @@ const SUBMISSION_WORK: f64 = 4e9;
 const LOOP_CUT: u32 = 1;
 const SEAL: u32 = 0x600d_5ea1;
 const STATUS_WORDS: usize = 2;
+/// Enough for the reports of most searches, so that the buffer seldom has to grow.
+const REPORT_WORDS: usize = 1 << 16;
+/// A large table comes back in pieces of this size.
+const STAGING_WORDS: usize = 1 << 24;
 
 /// One launch of a program.
 pub(crate) struct Dispatch<'a, P> {
@@ -56,6 +60,7 @@ pub(crate) struct Stream {
     params_buffer: Buffer,
     status: Buffer,
     flags: u32,
+    report: Option<Buffer>,
     stopwatch: Option<Stopwatch>,
 }
 
@@ -74,6 +79,7 @@ impl Stream {
             )?,
             status: device.upload("status", &[0, SEAL])?,
             flags: 0,
+            report: None,
             stopwatch: None,
         })
     }
@@ -153,6 +159,23 @@ impl Stream {
         self.read_with(buffer, words, <[T]>::to_vec)
     }
 
+    /// Reads the first words of several small buffers at once, through one that is kept for the purpose.
+    pub fn read_report(&mut self, parts: &[(&Buffer, usize)]) -> Result<Vec<f32>> {
+        let words = STATUS_WORDS + parts.iter().map(|(_, words)| words).sum::<usize>();
+        let report = match self.report.take().filter(|report| report.size() >= 4 * words as u64) {
+            Some(report) => report,
+            None => self.readable(words.next_power_of_two().max(REPORT_WORDS))?,
+        };
+        let mut at = STATUS_WORDS;
+        for &(buffer, words) in parts.iter().filter(|(_, words)| *words > 0) {
+            self.copy(buffer, 0..words, &report, at);
+            at += words;
+        }
+        let read = self.deliver(&report, words, <[f32]>::to_vec);
+        self.report = Some(report);
+        read
+    }
+
     /// [`Self::read`] with no copy in between.
     pub fn read_with<T: Pod, R>(
         &mut self,
@@ -160,25 +183,63 @@ impl Stream {
         words: Range<usize>,
         take: impl FnOnce(&[T]) -> R,
     ) -> Result<R> {
-        let device = self.device.clone();
-        let readable = |words: usize| {
-            device.allocate("a readback", 4 * words, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
-        };
-        let (data, status) = (readable(words.len())?, readable(STATUS_WORDS)?);
-        self.copy(buffer, words.clone(), &data, 0);
-        self.copy(&self.status.clone(), 0..STATUS_WORDS, &status, 0);
+        let staging = self.readable(STATUS_WORDS + words.len())?;
+        self.copy(buffer, words.clone(), &staging, STATUS_WORDS);
+        self.deliver(&staging, STATUS_WORDS + words.len(), take)
+    }
+
+    /// Hands over the first words of each of many buffers in turn. Those that fit together share a readback.
+    pub fn read_each<T: Pod>(
+        &mut self,
+        mut pieces: &[(&Buffer, usize)],
+        mut take: impl FnMut(&[T]),
+    ) -> Result<()> {
+        let lengths = || pieces.iter().map(|(_, words)| *words);
+        let room = lengths().sum::<usize>().min(STAGING_WORDS).max(lengths().max().unwrap_or(0));
+        let staging = self.readable(STATUS_WORDS + room)?;
+        while !pieces.is_empty() {
+            let mut ends = vec![0];
+            while let Some(&(buffer, words)) =
+                pieces.first().filter(|piece| ends[ends.len() - 1] + piece.1 <= room)
+            {
+                let at = ends[ends.len() - 1];
+                self.copy(buffer, 0..words, &staging, STATUS_WORDS + at);
+                ends.push(at + words);
+                pieces = &pieces[1..];
+            }
+            self.deliver(&staging, STATUS_WORDS + ends[ends.len() - 1], |words: &[u32]| {
+                ends.windows(2).for_each(|piece| take(bytemuck::cast_slice(&words[piece[0]..piece[1]])));
+            })?;
+        }
+        Ok(())
+    }
+
+    fn readable(&self, words: usize) -> Result<Buffer> {
+        self.device.allocate("a readback", 4 * words, BufferUsages::MAP_READ | BufferUsages::COPY_DST)
+    }
+
+    /// Puts the status at the head of `staging`, and hands over the words after it if that is clean.
+    fn deliver<T: Pod, R>(
+        &mut self,
+        staging: &Buffer,
+        words: usize,
+        take: impl FnOnce(&[T]) -> R,
+    ) -> Result<R> {
+        self.copy(&self.status.clone(), 0..STATUS_WORDS, staging, 0);
         self.submit()?;
-        let status: Vec<u32> = map(&device, &status, STATUS_WORDS, <[u32]>::to_vec)?;
-        if status[1] != SEAL {
-            return Err(device.fault("a readback returned nothing that was written"));
-        }
-        if status[0] & LOOP_CUT != 0 {
-            return Err(
-                device.fault("the driver cut a shader's loop short; use a newer driver or the cpu back end")
-            );
-        }
-        self.flags = status[0];
-        map(&device, &data, words.len(), take)
+        let device = self.device.clone();
+        map(&device, staging, words, |words: &[u32]| {
+            let (status, data) = words.split_at(STATUS_WORDS);
+            if status[1] != SEAL {
+                return Err(device.fault("a readback returned nothing that was written"));
+            }
+            if status[0] & LOOP_CUT != 0 {
+                return Err(device
+                    .fault("the driver cut a shader's loop short; use a newer driver or the cpu back end"));
+            }
+            self.flags = status[0];
+            Ok(take(bytemuck::cast_slice(data)))
+        })?
     }
 
     /// Whether a shader had raised this flag by the last readback. It is then lowered.

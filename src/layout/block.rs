@@ -43,6 +43,12 @@ pub(crate) struct BlockPayoffs<T> {
     pub unlisted: Vec<T>,
 }
 
+impl<T> Default for BlockPayoffs<T> {
+    fn default() -> Self {
+        Self { by_slot: Vec::new(), by_entry: Vec::new(), unlisted: Vec::new() }
+    }
+}
+
 /// All rows of a run of nodes, longest first. A *slot* is one lane of one slice.
 #[derive(Clone, Debug)]
 pub(crate) struct Block<T> {

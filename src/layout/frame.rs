@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::Scalar;
+use crate::backend::Tilt;
 use crate::model::{Payoffs, Problem, nearest_zero};
 
 /// A signed payoff is stored as `(payoff - centre) / unit`.
@@ -68,6 +69,13 @@ impl Frame {
     pub fn only(&self, signal: usize) -> Blend {
         let Scale { unit, centre } = self.scales[signal];
         Blend { terms: vec![(signal, 1.0)], unit, centre: centre / unit }
+    }
+
+    /// The same tilt, with pulls per unit of the stored Q values.
+    pub fn store_tilt<T: Scalar>(&self, tilt: &Tilt) -> Tilt {
+        let pull =
+            tilt.pull.iter().zip(&self.scales).map(|(pull, scale)| (pull * scale.unit).min(1.0 / T::TINY));
+        Tilt { pull: pull.collect(), ..tilt.clone() }
     }
 
     /// For each signal, its stored payoff for entering each node; empty unless it is of the kind next-state.

@@ -2,10 +2,12 @@
 
 mod block;
 mod frame;
+mod selection;
 mod space;
 
 pub(crate) use block::{Block, EMPTY_SLOT, Slice, Tiling};
 pub(crate) use frame::{Blend, Frame};
+pub(crate) use selection::Selection;
 pub(crate) use space::{LEAF_SITES, MAX_COST, MIN_COST, Space};
 
 use rayon::prelude::*;

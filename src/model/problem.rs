@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON};
 use super::{
-    Ball, Constraint, Coordinates, Geometry, Label, Layer, Model, PayoffKind, Signal, Start, UncertaintySet,
-    caveats, confidence,
+    Ball, Constraint, Coordinates, Geometry, Label, Labels, Layer, Model, PayoffKind, Signal, Start,
+    UncertaintySet, caveats, confidence,
 };
 use crate::Result;
 use crate::error::{invalid, require};
@@ -166,6 +166,23 @@ impl Problem {
         }
     }
 
+    /// This problem on some of its nodes, numbered in this order, with their layers. The start lies within them, and
+    /// the adversary stays there. It is for passes alone: its labels mean nothing.
+    pub(crate) fn on_nodes(&self, nodes: &[usize], layers: Vec<Layer>) -> Self {
+        let whole = self.model();
+        let model = Model {
+            states: Labels::numbered(nodes.len()),
+            twin_of: Vec::new(),
+            ends_on_entry: nodes.iter().map(|&node| whole.ends_on_entry[node]).collect(),
+            ..whole.with_layers(layers)
+        };
+        Self {
+            settings: ProblemBuilder { model: model.into(), ..self.to_builder() },
+            start: nodes.iter().map(|&node| self.start[node]).collect(),
+            ..self.clone()
+        }
+    }
+
     /// The model.
     pub fn model(&self) -> &Arc<Model> {
         &self.settings.model
@@ -225,6 +242,11 @@ impl Problem {
 
     pub(crate) fn signals(&self) -> &[Signal] {
         &self.signals
+    }
+
+    /// The weights on the signals that pick out one of them.
+    pub(crate) fn weights_of(&self, signal: usize) -> Vec<f64> {
+        (0..self.signals.len()).map(|other| f64::from(other == signal)).collect()
     }
 
     pub(crate) fn node_count(&self) -> usize {

@@ -1,10 +1,36 @@
 //! Turns what a planner found into what the user sees.
 
-use super::goal::shortfall;
+use super::shortfall;
 use crate::brief::brief;
 use crate::engine::{Engine, Site};
 use crate::model::{Constraint, Sense};
 use crate::{ConstraintValue, Seconds, Solution, Status};
+
+/// No policy that meets the constraints has a higher reward, up to the bound's own rounding error.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bound {
+    pub value: f64,
+    pub rounding: f64,
+}
+
+impl Bound {
+    pub fn least(self, other: Self) -> Self {
+        if other.value + other.rounding < self.value + self.rounding { other } else { self }
+    }
+
+    /// The bound beside a reward that a feasible policy attains. Where the two differ only by rounding, they are
+    /// the same number. A bound that is lower still is wrong, and the error says so.
+    pub fn beside(self, attained: f64) -> Result<f64, String> {
+        if attained - self.value <= self.rounding + self.rounding {
+            return Ok(self.value.max(attained));
+        }
+        Err(format!(
+            "internal fault: the upper bound {} is below the reward {attained} of a policy that meets the \
+             constraints, so it is withheld. The policy's own values do not depend on it. Please report this",
+            self.value
+        ))
+    }
+}
 
 /// Values are signed so that more is better.
 pub(crate) struct Answer<P> {
@@ -13,12 +39,24 @@ pub(crate) struct Answer<P> {
     pub values: Vec<f64>,
     /// For each constraint.
     pub attainable: Vec<f64>,
-    pub upper_bound: Option<f64>,
+    /// For each signal, as in [`Goal`](super::search::Goal); empty if there was no search.
+    pub spans: Vec<f64>,
+    pub upper_bound: Option<Bound>,
     /// The status if `values` miss a threshold. It is `Solved` whenever they do not.
     pub if_unmet: Status,
 }
 
 impl<P> Answer<P> {
+    pub fn unbounded(policy: P, values: Vec<f64>, attainable: Vec<f64>, if_unmet: Status) -> Self {
+        Self { policy, values, attainable, spans: Vec::new(), upper_bound: None, if_unmet }
+    }
+
+    /// The same findings about the problem, beside another policy.
+    pub fn with_policy<Q>(self, policy: Q, values: Vec<f64>) -> Answer<Q> {
+        let Self { attainable, spans, upper_bound, if_unmet, .. } = self;
+        Answer { policy, values, attainable, spans, upper_bound, if_unmet }
+    }
+
     pub fn report(self, engine: &Engine) -> Solution<P> {
         self.report_on(engine.problem.constraints(), engine.problem.warnings(), engine.site, engine.seconds())
     }
@@ -40,14 +78,17 @@ impl<P> Answer<P> {
         if status == Status::Infeasible && constraints.iter().all(is_attainable) {
             warnings.push("each threshold is attainable alone, but no policy meets them all".to_owned());
         }
-        if site.monitor.should_stop() {
-            warnings.push("stopped early; this is the best policy so far".to_owned());
-        }
+        warnings.extend(site.monitor.explain_stop());
+        let upper_bound = self.upper_bound.and_then(|bound| {
+            let checked = if met { bound.beside(reward) } else { Ok(bound.value) };
+            checked.map_err(|fault| warnings.push(fault)).ok()
+        });
+        let gap = upper_bound.filter(|_| met).map(|bound| bound - reward);
         Solution {
             status,
             reward,
-            // Rounding must not put the bound below a reward that was attained.
-            upper_bound: self.upper_bound.map(|bound| if met { bound.max(reward) } else { bound }),
+            upper_bound,
+            gap_share: gap.zip(self.spans.first()).map(|(gap, span)| gap / span),
             certificate: None,
             constraints,
             backend: site.backend(),

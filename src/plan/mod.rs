@@ -1,38 +1,20 @@
 //! Planning on a known model: value iteration, evaluation, and the search under constraints.
 
 mod answer;
-mod ascent;
-mod constrained;
-mod goal;
-mod incumbent;
-#[cfg(test)]
-mod long_runs;
-mod master;
+mod finite;
 pub(crate) mod memory;
-mod mixing;
-mod multipliers;
-mod pricing;
-mod schedule;
+mod reachable;
+mod rounding;
+pub(crate) mod search;
+mod tabular;
 
-pub(crate) use answer::Answer;
-pub(crate) use ascent::Ascent;
-pub(crate) use goal::{Goal, shortfall};
-pub(crate) use schedule::run_oracle;
+pub(crate) use answer::{Answer, Bound};
+pub(crate) use finite::{Horizon, Survey};
+pub(crate) use search::shortfall;
 
-use crate::backend::Backend;
 use crate::engine::{Engine, Work};
 use crate::model::{Layer, Policy, Problem};
 use crate::{Result, Status};
-
-/// The weights that pick out one signal.
-fn only(signal: usize, signals: usize) -> Vec<f64> {
-    (0..signals).map(|other| f64::from(other == signal)).collect()
-}
-
-/// For each constraint, the highest value of any policy.
-fn attainable(judge: &mut dyn Backend, signals: usize) -> Result<Vec<f64>> {
-    (1..signals).map(|signal| judge.optimum(&only(signal, signals))).collect()
-}
 
 /// The transitions in one backward pass of every signal.
 fn pass_work(problem: &Problem) -> f64 {
@@ -46,44 +28,65 @@ pub(crate) fn evaluation_work(problem: &Problem, verify: bool) -> Work {
 }
 
 pub(crate) fn solve_work(problem: &Problem, verify: bool) -> Work {
-    let (single, pass) = (evaluation_work(problem, verify), pass_work(problem));
-    let search = if problem.is_robust() { 2.0 * pass * schedule::iterations(pass) as f64 } else { 0.0 };
+    let single = evaluation_work(problem, verify);
+    let pass = pass_work(problem);
+    let search = if problem.is_robust() { 2.0 * pass * search::iterations(pass) as f64 } else { 0.0 };
     if problem.constraints().is_empty() { single } else { Work { total: single.total + search, ..single } }
 }
 
 pub(crate) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<Policy>> {
-    if !engine.problem.constraints().is_empty() {
-        return constrained::solve(engine, penalty);
+    if engine.problem.constraints().is_empty() {
+        return solve_unconstrained(engine);
     }
+    match reachable::Part::worth_solving(engine.problem) {
+        Some(part) => part.solve(engine, penalty),
+        None => Ok(tabular::solve(engine, penalty)?.0),
+    }
+}
+
+fn solve_unconstrained(engine: &mut Engine) -> Result<Answer<Policy>> {
+    let problem = engine.problem;
     let passes = if engine.judge_suffices() { 1 } else { 3 };
-    engine.monitor().begin("solving", passes * engine.problem.horizon());
-    let (values, optimum, policy) = if engine.judge_suffices() {
-        let (optimum, policy) = engine.judge()?.greedy(&[1.0])?;
-        (vec![optimum], optimum, policy)
-    } else {
-        let (_, policy) = engine.fast()?.greedy(&[1.0])?;
-        let (values, optimum) =
-            engine.verify(|judge| Ok((judge.evaluate(&policy)?, judge.optimum(&[1.0])?)))?;
-        (values, optimum, policy)
-    };
-    Ok(Answer {
-        policy,
-        values,
-        attainable: Vec::new(),
-        upper_bound: Some(optimum),
-        if_unmet: Status::Solved,
-    })
+    engine.monitor().begin("solving", passes * problem.horizon());
+    if engine.judge_suffices() {
+        let (optimum, policy) = Horizon::judge(engine)?.greedy(&[1.0])?;
+        let upper_bound = Some(Bound { value: optimum, rounding: 0.0 });
+        return Ok(Answer {
+            upper_bound,
+            ..Answer::unbounded(policy, vec![optimum], Vec::new(), Status::Solved)
+        });
+    }
+    let (_, policy) = Horizon::fast(engine)?.greedy(&[1.0])?;
+    let (values, optimum) =
+        Horizon::verify(engine, |judge| Ok((judge.evaluate(&policy)?, judge.optimum(&[1.0])?)))?;
+    let rounding = rounding::blend_error(problem, &policy, &[1.0], optimum, engine.judge_precision());
+    let upper_bound = Some(Bound { value: optimum, rounding });
+    Ok(Answer { upper_bound, ..Answer::unbounded(policy, values, Vec::new(), Status::Solved) })
 }
 
 pub(crate) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()>> {
-    let signals = engine.problem.signals().len();
-    let passes = if engine.judge_suffices() { 2 * signals - 1 } else { 3 * signals - 1 };
-    engine.monitor().begin("evaluating", passes * engine.problem.horizon());
-    if !engine.judge_suffices() {
-        // The GPU was insisted on, so its faults must show, though the values are the judge's.
-        engine.fast()?.evaluate(policy)?;
+    let problem = engine.problem;
+    engine.monitor().begin("evaluating", (2 * problem.signals().len() - 1) * problem.horizon());
+    let mut values = Horizon::verify(engine, |judge| judge.evaluate(policy))?;
+    rounding::forgive(problem, policy, &mut values);
+    let attainable = attainable(engine, &mut values)?;
+    Ok(Answer::unbounded((), values, attainable, Status::Relaxed))
+}
+
+/// For each constraint, the highest value of any policy. Where rounding is all that keeps it from its floor, it is
+/// put on the floor, and so is a value in `values` that equals it.
+fn attainable(engine: &mut Engine, values: &mut [f64]) -> Result<Vec<f64>> {
+    let problem = engine.problem;
+    let mut attainable = Vec::new();
+    for (signal, value) in values.iter_mut().enumerate().skip(1) {
+        let weights = problem.weights_of(signal);
+        let mut best = Horizon::verify(engine, |judge| judge.optimum(&weights))?;
+        if rounding::may_forgive(problem, signal, best.min(*value)) {
+            let (_, safest) = Horizon::verify(engine, |judge| judge.greedy(&weights))?;
+            rounding::forgive_one(problem, &safest, signal, &mut best);
+            rounding::forgive_one(problem, &safest, signal, value);
+        }
+        attainable.push(best);
     }
-    let (values, attainable) =
-        engine.verify(|judge| Ok((judge.evaluate(policy)?, attainable(judge, signals)?)))?;
-    Ok(Answer { policy: (), values, attainable, upper_bound: None, if_unmet: Status::Relaxed })
+    Ok(attainable)
 }

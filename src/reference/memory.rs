@@ -4,6 +4,7 @@ use super::operator::{Operator, Outcome};
 use super::wasserstein::Transport;
 use super::{chi_squared, dot, kl, tv};
 use crate::Result;
+use crate::backend::Turn;
 use crate::backend::memory::{Batch, Game, Games, Nominal, Pair, Play, Referee, blend};
 use crate::model::{Draw, Fitted, Kernel, Move, Problem};
 use crate::progress::Monitor;
@@ -109,7 +110,9 @@ impl MemoryReference {
                 let later =
                     nodes.clone().map(|next| mean(policy.next_memories(step, taken, next), &values[next]));
                 let later: Vec<f64> = later.collect();
-                Operator::new(problem, step, weights, &later).worst_case(policy.row(step, node, taken)).value
+                Operator::new(problem, Turn::at(problem, step), weights, &later)
+                    .worst_case(policy.row(step, node, taken))
+                    .value
             };
             let of_node = |node: usize| {
                 let memories = policy.place(step, node).into_iter().flat_map(|place| &place.memories);

@@ -5,7 +5,7 @@ mod kl;
 pub(crate) mod linear;
 mod memory;
 mod operator;
-mod search;
+mod table;
 mod tilting;
 mod tv;
 mod wasserstein;
@@ -16,53 +16,33 @@ pub(crate) use worst_laws::worst_laws;
 pub(crate) use memory::MemoryReference;
 
 use operator::Operator;
+use table::Table;
 
 use crate::Result;
-use crate::backend::Backend;
-use crate::model::{Layer, Policy, Problem, Rule};
-use crate::progress::Monitor;
+use crate::backend::{Backend, Decision, Edit, Flow, Reading, Tilt, Turn};
+use crate::model::{Layer, Problem, Rule, limits};
 
 pub(crate) struct Reference {
     problem: Problem,
-    monitor: Monitor,
-    tables: search::Tables,
+    /// Each blend's weights, and the value of each node.
+    sweeps: Vec<(Vec<f64>, Vec<f64>)>,
+    /// By signal, then node.
+    masses: Vec<Vec<f64>>,
+    tables: Vec<Table>,
+    choices: Vec<Rule>,
+    reading: Reading,
 }
 
 impl Reference {
-    pub fn new(problem: &Problem, monitor: &Monitor) -> Self {
-        Self { problem: problem.clone(), monitor: monitor.clone(), tables: search::Tables::default() }
-    }
-
-    /// Backs up a weighted sum of signals from the last step to the first. `decide` turns a step's Q values into
-    /// the values of its nodes.
-    fn sweep(&self, weights: &[f64], mut decide: impl FnMut(usize, Vec<f64>) -> Vec<f64>) -> Result<f64> {
-        let problem = &self.problem;
-        let mut values = vec![0.0; problem.node_count()];
-        for step in (0..problem.horizon()).rev() {
-            let operator = Operator::new(problem, step, weights, &values);
-            let rows = 0..problem.layer(step).row_count();
-            values = decide(step, rows.map(|row| operator.worst_case(row).value).collect());
-            self.monitor.advance(1)?;
+    pub fn new(problem: &Problem) -> Self {
+        Self {
+            problem: problem.clone(),
+            sweeps: Vec::new(),
+            masses: Vec::new(),
+            tables: Vec::new(),
+            choices: Vec::new(),
+            reading: Reading::default(),
         }
-        Ok(dot(problem.start_mass(), &values))
-    }
-
-    fn value_iteration(&self, weights: &[f64], mut chosen: impl FnMut(Vec<u32>)) -> Result<f64> {
-        self.sweep(weights, |step, q| {
-            let layer = self.problem.layer(step);
-            let best = |node: usize| {
-                let own = &q[layer.rows(node)];
-                let value = own.iter().copied().reduce(f64::max).unwrap_or(0.0);
-                (value, own.iter().position(|&q| q == value).unwrap_or(0) as u32)
-            };
-            let (values, choices) = (0..self.problem.node_count()).map(best).unzip();
-            chosen(choices);
-            values
-        })
-    }
-
-    fn only(&self, signal: usize) -> Vec<f64> {
-        (0..self.problem.signals().len()).map(|other| f64::from(other == signal)).collect()
     }
 }
 
@@ -70,37 +50,127 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-/// Each node's mean Q value under a probability for each row.
-fn node_values(layer: &Layer, probabilities: &[f64], q: &[f64]) -> Vec<f64> {
-    let nodes = 0..layer.first_row.len() - 1;
-    nodes.map(|node| dot(&probabilities[layer.rows(node)], &q[layer.rows(node)])).collect()
+fn nodes(layer: &Layer) -> std::ops::Range<usize> {
+    0..layer.first_row.len() - 1
+}
+
+/// The rule that takes the first of each node's best rows.
+fn greedy(layer: &Layer, q: &[f64]) -> Rule {
+    let choice = |node: usize| {
+        let own = &q[layer.rows(node)];
+        let best = own.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        own.iter().position(|&q| q == best).unwrap_or(0) as u32
+    };
+    Rule::Deterministic(nodes(layer).map(choice).collect())
 }
 
 impl Backend for Reference {
-    fn optimum(&mut self, weights: &[f64]) -> Result<f64> {
-        self.value_iteration(weights, drop)
+    fn reserve(&mut self, layers: &[usize], _signals: usize) -> Result<()> {
+        let problem = &self.problem;
+        let signals = problem.signals().len();
+        let new_layers = layers[self.tables.len()..].iter().map(|&layer| (layer, &problem.layers()[layer]));
+        let numbers = |layer: &Layer| (3 + signals) * layer.row_count() + 3 * signals * problem.node_count();
+        let bytes = new_layers.clone().map(|(_, layer)| 8.0 * numbers(layer) as f64).sum();
+        limits::fits_in_memory("the search tables", bytes)?;
+        self.tables.extend(new_layers.map(|(index, layer)| Table::new(index, layer, signals)));
+        Ok(())
     }
 
-    fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
-        Policy::check_room_for_choices(&self.problem)?;
-        let mut rules = Vec::new();
-        let value = self.value_iteration(weights, |choices| rules.push(Rule::Deterministic(choices)))?;
-        rules.reverse();
-        Ok((value, Policy::new(&self.problem, rules)))
+    fn begin_backward(&mut self, blends: &[Vec<f64>]) -> Result<()> {
+        self.choices.clear();
+        self.sweeps =
+            blends.iter().map(|weights| (weights.clone(), vec![0.0; self.problem.node_count()])).collect();
+        Ok(())
     }
 
-    fn evaluate(&mut self, policy: &Policy) -> Result<Vec<f64>> {
-        let value = |signal: usize| {
-            self.sweep(&self.only(signal), |step, q| {
-                let layer = self.problem.layer(step);
-                node_values(layer, &policy.rule(step).probabilities(layer).collect::<Vec<_>>(), &q)
-            })
+    fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()> {
+        let layer = &self.problem.layers()[turn.layer];
+        for (blend, (weights, values)) in self.sweeps.iter_mut().enumerate() {
+            let operator = Operator::new(&self.problem, turn, weights, values);
+            let q: Vec<f64> = (0..layer.row_count()).map(|row| operator.worst_case(row).value).collect();
+            let rule = match decision {
+                Decision::Best | Decision::BestNoted | Decision::BestHeld => greedy(layer, &q),
+                Decision::Given(rule) => rule.clone(),
+                Decision::Held | Decision::HeldRecorded(_) => {
+                    Rule::Randomised(self.tables[turn.table].held.clone())
+                }
+            };
+            let probabilities: Vec<f64> = rule.probabilities(layer).collect();
+            let mean = |node: usize| dot(&probabilities[layer.rows(node)], &q[layer.rows(node)]);
+            let later = std::mem::replace(values, nodes(layer).map(mean).collect());
+            match decision {
+                Decision::BestNoted => self.choices.push(rule),
+                Decision::BestHeld => self.tables[turn.table].held = probabilities,
+                Decision::HeldRecorded(_) => {
+                    let record = &mut self.tables[turn.table].signals[blend];
+                    record.q = q;
+                    record.later = later;
+                }
+                Decision::Best | Decision::Given(_) | Decision::Held => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn weigh_start(&mut self) -> Result<()> {
+        self.reading.values =
+            self.sweeps.iter().map(|(_, values)| dot(self.problem.start_mass(), values)).collect();
+        Ok(())
+    }
+
+    fn begin_forward(&mut self, signals: usize) -> Result<()> {
+        self.masses = vec![self.problem.start_mass().to_vec(); signals];
+        Ok(())
+    }
+
+    fn flow(&mut self, turn: Turn, flow: Flow) -> Result<()> {
+        let problem = &self.problem;
+        let layer = &problem.layers()[turn.layer];
+        let table = &mut self.tables[turn.table];
+        table.weight = flow.weight;
+        for (signal, (masses, record)) in self.masses.iter_mut().zip(&mut table.signals).enumerate() {
+            record.occupancy = std::mem::replace(masses, vec![0.0; problem.node_count()]);
+            let weights = problem.weights_of(signal);
+            let operator = Operator::new(problem, turn, &weights, &record.later);
+            for (node, (mass, average)) in record.occupancy.iter().zip(&mut record.average).enumerate() {
+                *average = flow.inertia * *average + (1.0 - flow.inertia) * mass;
+                for row in layer.rows(node).filter(|&row| table.held[row] > flow.faint) {
+                    let law = operator.worst_case(row).law;
+                    for outcome in law.iter().filter(|outcome| turn.continues(problem, outcome.node)) {
+                        masses[outcome.node] += mass * table.held[row] * outcome.probability;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn predict(&mut self, tilts: &[Tilt]) -> Result<()> {
+        let changes = |tilt: &Tilt| {
+            let mut changes = vec![0.0; tilt.pull.len()];
+            for table in &self.tables {
+                table.add_changes(&self.problem.layers()[table.layer], tilt, &mut changes);
+            }
+            changes
         };
-        (0..self.problem.signals().len()).map(value).collect()
+        self.reading.changes = tilts.iter().map(changes).collect();
+        Ok(())
     }
 
-    fn held_policy(&mut self) -> Result<Policy> {
-        let rules = self.tables.policy.iter().map(|probabilities| Rule::Randomised(probabilities.clone()));
-        Ok(Policy::new(&self.problem, rules.collect()))
+    fn read(&mut self) -> Result<Option<Reading>> {
+        Ok(Some(std::mem::take(&mut self.reading)))
+    }
+
+    fn edit(&mut self, edit: Edit) -> Result<()> {
+        self.tables.iter_mut().for_each(|table| table.edit(&self.problem.layers()[table.layer], edit));
+        Ok(())
+    }
+
+    fn take_choices(&mut self) -> Result<Vec<Rule>> {
+        Ok(std::mem::take(&mut self.choices))
+    }
+
+    fn held_rules(&mut self) -> Result<Vec<Rule>> {
+        Ok(self.tables.iter().map(|table| Rule::Randomised(table.held.clone())).collect())
     }
 }

@@ -2,6 +2,7 @@
 
 use super::wasserstein::Transport;
 use super::{chi_squared, kl, tv};
+use crate::backend::Turn;
 use crate::model::{Kernel, Layer, Problem, Signal};
 
 /// One thing that can follow an action. Its value is the payoff plus all that comes after.
@@ -38,10 +39,10 @@ pub(super) struct Operator<'a> {
 
 impl<'a> Operator<'a> {
     /// For a weighted sum of signals whose values at the next step are `later`.
-    pub fn new(problem: &'a Problem, step: usize, weights: &'a [f64], later: &[f64]) -> Self {
-        let (layer, nodes) = (problem.layer(step), 0..problem.node_count());
+    pub fn new(problem: &'a Problem, turn: Turn, weights: &'a [f64], later: &[f64]) -> Self {
+        let (layer, nodes) = (&problem.layers()[turn.layer], 0..problem.node_count());
         let future =
-            |node: usize| if problem.continues(step, node) { problem.discount() * later[node] } else { 0.0 };
+            |node: usize| if turn.continues(problem, node) { problem.discount() * later[node] } else { 0.0 };
         let future: Vec<f64> = nodes.clone().map(future).collect();
         let paid = |node: usize| blend(problem, weights, |signal| signal.on_arrival(layer, node));
         let arrival: Vec<f64> = nodes.clone().map(|node| paid(node) + future[node]).collect();

@@ -1,8 +1,10 @@
-//! Planning in shaders. Tables stay on the device, and a pass ends in one small readback.
+//! Planning in shaders. A step only records work, tables stay on the device, and a pass ends in one small readback.
 
+mod choices;
 mod chunk;
 mod hulls;
 mod launch;
+mod ledger;
 mod programs;
 mod search;
 mod sweep;
@@ -10,20 +12,20 @@ mod sweep;
 use std::sync::Arc;
 use std::time::Duration;
 
+use choices::Choices;
 use chunk::Uploaded;
 use hulls::Hulls;
 use launch::Launcher;
-use programs::{BEST_WITH_CHOICES, GIVEN_CHOICES, GIVEN_PROBABILITIES, Params, Variant};
-use rayon::prelude::*;
-use sweep::Decision;
+use ledger::Ledger;
+use programs::{Params, SHALLOW_HULLS, Variant};
+use search::Tables;
 
 use super::stream::GROUP;
 use super::{Buffer, Device};
 use crate::Result;
-use crate::backend::Backend;
-use crate::layout::{Blend, Layout, Space};
-use crate::model::{PayoffKind, Policy, Problem, Rule};
-use crate::progress::Monitor;
+use crate::backend::{Backend, Decision, Edit, Flow, Reading, Tilt, Turn};
+use crate::layout::{Layout, Space};
+use crate::model::{PayoffKind, Problem, Rule};
 
 /// A sum over states is left in at most this many parts, which the host adds in f64.
 const MAX_PARTS: usize = 1024;
@@ -37,13 +39,18 @@ pub(crate) struct Options {
 pub(crate) struct Gpu {
     launcher: Launcher,
     resident: Resident,
-    tables: Vec<search::StepTables>,
+    ledger: Ledger,
+    choices: Choices,
+    /// Made when a search first needs them.
+    tables: Option<Tables>,
+    /// What the next reading holds: whether the values from the start, and how many predictions.
+    wants_values: bool,
+    predictions: usize,
 }
 
 /// What is uploaded once, and the scratch space of a pass.
 struct Resident {
     layout: Layout,
-    monitor: Monitor,
     params: Params,
     layers: Vec<Uploaded>,
     hulls: Option<Hulls>,
@@ -52,17 +59,18 @@ struct Resident {
     live_start: f64,
     arrival_payoffs: Buffer,
     blends: Buffer,
+    /// What was last written to `blends`.
+    blend_table: Vec<f32>,
     values: Buffer,
     arrival: Buffer,
     tree: Buffer,
     q: Buffer,
-    ledger: Buffer,
     /// Bound where a shader names a table that this launch never touches.
     unused: Buffer,
 }
 
 impl Gpu {
-    pub fn new(problem: &Problem, monitor: &Monitor, device: &Arc<Device>, options: Options) -> Result<Self> {
+    pub fn new(problem: &Problem, device: &Arc<Device>, options: Options) -> Result<Self> {
         let (layout, nodes, signals) = (Layout::new(problem), problem.node_count(), problem.signals().len());
         let of_kind = |kind: PayoffKind| -> u32 {
             let kinds = problem.signals().iter().map(|signal| problem.model().columns[signal.column].kind);
@@ -71,11 +79,11 @@ impl Gpu {
         let leaves = Space::leaves_for(nodes);
         let params = Params {
             two: 2,
-            horizon: problem.horizon() as u32,
             discount: problem.discount() as f32,
             nodes: nodes as u32,
             signals: signals as u32,
             planes: signals as u32,
+            parts: parts(nodes) as u32,
             arrival_signals: of_kind(PayoffKind::NextState),
             slot_signals: of_kind(PayoffKind::Row) | of_kind(PayoffKind::Transition),
             entry_signals: of_kind(PayoffKind::Transition),
@@ -92,8 +100,6 @@ impl Gpu {
         // The tables over all states come first, since they are what a device may be too small for.
         let values = device.zeros("the values of the states", nodes * signals)?;
         let tree = device.zeros("the tree over the states", 2 * leaves * CELL_WORDS * signals)?;
-        let ledger =
-            device.zeros("the offsets of the steps", 2 * signals * (problem.horizon() + 1 + parts(nodes)))?;
         let hulls = layout.space.as_ref().map(|space| Hulls::new(device, space, signals)).transpose()?;
 
         let chunk_bytes =
@@ -106,7 +112,6 @@ impl Gpu {
             start.map(|(node, &mass)| if problem.layer(0).rows(node).is_empty() { 0.0 } else { mass });
         let arrival_payoffs = layout.frame.arrival_payoffs::<f32>(problem).concat();
         let resident = Resident {
-            monitor: monitor.clone(),
             params,
             layers,
             hulls,
@@ -114,15 +119,23 @@ impl Gpu {
             start: device.upload("the start", &start.map(|mass| mass as f32).collect::<Vec<_>>())?,
             arrival_payoffs: device.upload("the payoffs of the states", &arrival_payoffs)?,
             blends: device.zeros("the blends", signals * (signals + 1))?,
+            blend_table: Vec::new(),
             values,
             arrival: device.zeros("the values of the states", nodes * signals)?,
             tree,
             q: device.zeros("the Q values", most_rows.unwrap_or(0) * signals)?,
-            ledger,
             unused: device.zeros("nothing", 0)?,
             layout,
         };
-        Ok(Self { launcher: Launcher::new(device, variant)?, resident, tables: Vec::new() })
+        Ok(Self {
+            launcher: Launcher::new(device, variant)?,
+            resident,
+            ledger: Ledger::new(device, problem)?,
+            choices: Choices::new(nodes),
+            tables: None,
+            wants_values: false,
+            predictions: 0,
+        })
     }
 }
 
@@ -136,94 +149,92 @@ impl Resident {
         &self.layout.problem
     }
 
-    fn layer(&self, step: usize) -> &Uploaded {
-        &self.layers[self.problem().model().layer_index(step)]
-    }
-
-    fn each_signal(&self) -> Vec<Blend> {
-        (0..self.problem().signals().len()).map(|signal| self.layout.frame.only(signal)).collect()
-    }
-
-    fn params_at(&self, step: usize) -> Params {
-        let params = Params { step: step as u32, ..self.params };
+    fn params(&self, planes: usize) -> Params {
+        let params = Params { planes: planes as u32, ..self.params };
         self.hulls.as_ref().map_or(params, |hulls| hulls.params(params))
     }
 }
 
+fn reserved(tables: &mut Option<Tables>) -> &mut Tables {
+    tables.as_mut().expect("a driver reserves the tables before it uses them")
+}
+
 impl Backend for Gpu {
-    fn optimum(&mut self, weights: &[f64]) -> Result<f64> {
-        let (blend, rule) = (self.resident.layout.frame.blend(weights), self.resident.unused.clone());
-        let best = |_: usize, _: usize, _: &chunk::Chunk| Ok(Decision { mode: 0, rule: rule.clone(), at: 0 });
-        Ok(self.resident.sweep(&mut self.launcher, &[blend], &[], best)?[0])
-    }
-
-    fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
-        let (problem, device) = (self.resident.problem().clone(), self.launcher.stream.device.clone());
-        Policy::check_room_for_choices(&problem)?;
-        let (nodes, horizon) = (problem.node_count(), problem.horizon());
-        // The choices of many steps share a page, so that a long horizon takes few readbacks.
-        let page_steps = ((1 << 24) / nodes).max(1);
-        let page_words = |first: usize| nodes * page_steps.min(horizon - first);
-        let firsts = (0..horizon).step_by(page_steps);
-        let pages: Vec<Buffer> = firsts
-            .clone()
-            .map(|first| device.zeros("the policy", page_words(first)))
-            .collect::<Result<_>>()?;
-        let choose = |step: usize, _: usize, chunk: &chunk::Chunk| {
-            let at = step % page_steps * nodes + chunk.nodes.start;
-            Ok(Decision { mode: BEST_WITH_CHOICES, rule: pages[step / page_steps].clone(), at })
-        };
-        let blend = self.resident.layout.frame.blend(weights);
-        let value = self.resident.sweep(&mut self.launcher, &[blend], &[], choose)?[0];
-        let mut rules = Vec::with_capacity(horizon);
-        for (first, page) in firsts.zip(pages) {
-            self.launcher.stream.read_with(&page, 0..page_words(first), |choices: &[u32]| {
-                rules.par_extend(
-                    choices.par_chunks(nodes).map(|choices| Rule::Deterministic(choices.to_vec())),
-                );
-            })?;
+    fn reserve(&mut self, layers: &[usize], _signals: usize) -> Result<()> {
+        if self.tables.is_none() {
+            self.tables = Some(Tables::new(&self.launcher.stream.device, &self.resident, layers)?);
         }
-        Ok((value, Policy::new(&problem, rules)))
+        Ok(())
     }
 
-    fn evaluate(&mut self, policy: &Policy) -> Result<Vec<f64>> {
-        let device = self.launcher.stream.device.clone();
-        let given = |step: usize, _: usize, chunk: &chunk::Chunk| {
-            let (mode, rule) = match policy.rule(step) {
-                Rule::Deterministic(choices) => {
-                    (GIVEN_CHOICES, device.upload("the policy", &choices[chunk.nodes.clone()])?)
-                }
-                Rule::Randomised(probabilities) => {
-                    let own: Vec<f32> = probabilities[chunk.rows.clone()].iter().map(|&p| p as f32).collect();
-                    (GIVEN_PROBABILITIES, device.upload("the policy", &own)?)
-                }
-            };
-            Ok(Decision { mode, rule, at: 0 })
-        };
-        let blends = self.resident.each_signal();
-        self.resident.sweep(&mut self.launcher, &blends, &[], given)
+    fn begin_backward(&mut self, blends: &[Vec<f64>]) -> Result<()> {
+        let blends: Vec<_> = blends.iter().map(|weights| self.resident.layout.frame.blend(weights)).collect();
+        self.resident.set_blends(&mut self.launcher, &blends)?;
+        self.ledger.restart(&mut self.launcher.stream, blends);
+        self.choices.clear();
+        Ok(())
     }
 
-    fn time_on_device(&mut self, weights: &[f64]) -> Result<Option<Duration>> {
-        self.launcher.stream.start_timing()?;
-        self.optimum(weights)?;
+    fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()> {
+        self.record_backward_step(turn, decision)
+    }
+
+    fn weigh_start(&mut self) -> Result<()> {
+        self.wants_values = true;
+        self.record_start_sums()
+    }
+
+    fn begin_forward(&mut self, signals: usize) -> Result<()> {
+        let blends: Vec<_> = (0..signals).map(|signal| self.resident.layout.frame.only(signal)).collect();
+        reserved(&mut self.tables).begin_forward(signals);
+        self.resident.set_blends(&mut self.launcher, &blends)
+    }
+
+    fn flow(&mut self, turn: Turn, flow: Flow) -> Result<()> {
+        reserved(&mut self.tables).flow(&mut self.launcher, &self.resident, turn, flow)
+    }
+
+    fn predict(&mut self, tilts: &[Tilt]) -> Result<()> {
+        self.predictions = tilts.len();
+        reserved(&mut self.tables).predict(&mut self.launcher, &self.resident, tilts)
+    }
+
+    fn read(&mut self) -> Result<Option<Reading>> {
+        let Self { launcher: Launcher { stream, .. }, resident, ledger, .. } = self;
+        let wants_values = std::mem::take(&mut self.wants_values);
+        let predictions = std::mem::take(&mut self.predictions);
+        let changes = self.tables.as_ref().map_or(&resident.unused, |tables| &tables.changes);
+        let ledger_words = if wants_values { ledger.words() } else { 0 };
+        let wanted = [(&ledger.buffer, ledger_words), (changes, search::change_words(resident, predictions))];
+        let words = stream.read_report(&wanted)?;
+        if let Some(hulls) = &mut resident.hulls
+            && stream.take_flag(SHALLOW_HULLS)?
+        {
+            return hulls.deepen(&stream.device).map(|()| None);
+        }
+        let (entries, sums) = words.split_at(ledger_words);
+        let values =
+            if wants_values { ledger.start_values(entries, resident.live_start) } else { Vec::new() };
+        Ok(Some(Reading { values, changes: search::add_up_changes(resident, sums) }))
+    }
+
+    fn edit(&mut self, edit: Edit) -> Result<()> {
+        reserved(&mut self.tables).edit(&mut self.launcher, &self.resident, edit)
+    }
+
+    fn take_choices(&mut self) -> Result<Vec<Rule>> {
+        self.choices.take(&mut self.launcher.stream)
+    }
+
+    fn held_rules(&mut self) -> Result<Vec<Rule>> {
+        reserved(&mut self.tables).held_rules(&mut self.launcher.stream, &self.resident)
+    }
+
+    fn start_timing(&mut self) -> Result<()> {
+        self.launcher.stream.start_timing()
+    }
+
+    fn stop_timing(&mut self) -> Result<Option<Duration>> {
         self.launcher.stream.stop_timing()
-    }
-
-    fn held_policy(&mut self) -> Result<Policy> {
-        let (problem, mut steps) = (self.resident.problem(), Vec::new());
-        for (step, tables) in self.tables.iter().enumerate() {
-            let mut weights: Vec<f32> = Vec::new();
-            for (chunk, tables) in self.resident.layer(step).chunks.iter().zip(&tables.chunks) {
-                self.launcher
-                    .stream
-                    .read_with(&tables.policy, 0..chunk.rows.len(), |own| weights.extend_from_slice(own))?;
-            }
-            steps.push(weights);
-        }
-        let rules = steps.into_par_iter().enumerate().map(|(step, weights)| {
-            Rule::normalised(problem.layer(step), weights.into_iter().map(f64::from).collect())
-        });
-        Ok(Policy::new(problem, rules.collect()))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::backend::UNREACHED;
+use crate::backend::{GRACE, LEAST_PROBABILITY, LOWEST_LOGIT, STRAY_SHARE, UNREACHED, UNVISITED};
 use crate::gpu::Device;
 use crate::gpu::shader::{Part, Program, Shader, params, wgsl};
 use crate::layout::{Kernel, LEAF_SITES, MIN_COST, Slice};
@@ -14,12 +14,15 @@ params! {
         // Always 2, for `check_loops`.
         two: u32,
         mode: u32,
-        step: u32,
-        horizon: u32,
+        // The ledger's entry for what follows this step, and whether an episode goes on after it.
+        ledger_at: u32,
+        continues: u32,
         discount: f32,
         nodes: u32,
         signals: u32,
         planes: u32,
+        // The workgroups that share a sum over all nodes.
+        parts: u32,
         // A bit for each signal that has payoffs in the table of that name.
         arrival_signals: u32,
         slot_signals: u32,
@@ -44,15 +47,19 @@ params! {
         order: f32,
         distance_scale: f32,
         longest_distance: f32,
-        // The oracle.
+        // The search.
         inertia: f32,
+        weight: f32,
         least: f32,
     }
 }
 
 /// The values of [`Params::mode`]. At 0 a shader does the least: it keeps old values, or only finds the best.
 pub(super) const FRESH_VALUES: u32 = 1;
-pub(super) const BEST_WITH_CHOICES: u32 = 1;
+pub(super) const FROM_START: u32 = 1;
+pub(super) const BEST: u32 = 0;
+pub(super) const BEST_AS_CHOICES: u32 = 1;
+pub(super) const BEST_AS_PROBABILITIES: u32 = 4;
 pub(super) const GIVEN_CHOICES: u32 = 2;
 pub(super) const GIVEN_PROBABILITIES: u32 = 3;
 pub(super) const APPLY: u32 = 1;
@@ -119,17 +126,26 @@ impl Variant {
 
     pub fn decide() -> Shader {
         shader([wgsl!("plan/decide.wgsl")])
-            .constant("BEST_WITH_CHOICES", BEST_WITH_CHOICES)
+            .constant("BEST_AS_CHOICES", BEST_AS_CHOICES)
+            .constant("BEST_AS_PROBABILITIES", BEST_AS_PROBABILITIES)
             .constant("GIVEN_CHOICES", GIVEN_CHOICES)
             .constant("GIVEN_PROBABILITIES", GIVEN_PROBABILITIES)
     }
 
     pub fn occupy() -> Shader {
-        shader([wgsl!("plan/occupy.wgsl")])
+        shader([wgsl!("plan/occupy.wgsl")]).constant("FROM_START", FROM_START)
     }
 
-    pub fn policy(&self) -> Shader {
-        shader([wgsl!("plan/policy.wgsl")])
+    pub fn edits() -> Shader {
+        shader([wgsl!("plan/edits.wgsl")]).constant("UNVISITED", UNVISITED)
+    }
+
+    pub fn tilt(&self) -> Shader {
+        shader([wgsl!("plan/tilt.wgsl")])
+            .constant("GRACE", GRACE)
+            .constant("STRAY_SHARE", STRAY_SHARE)
+            .constant("LOWEST_LOGIT", LOWEST_LOGIT)
+            .constant("LEAST_PROBABILITY", LEAST_PROBABILITY)
             .constant("SIGNALS", self.signals)
             .constant("UNREACHED", UNREACHED)
             .constant("APPLY", APPLY)
@@ -167,8 +183,9 @@ pub(super) enum Task {
     WeighStart,
     Occupy,
     Flow(Mapping),
-    TakeStep,
+    Tilt,
     Prune,
+    AddToMix,
 }
 
 impl Task {
@@ -187,8 +204,9 @@ impl Task {
             Self::WeighStart => (Variant::decide(), "weigh_start"),
             Self::Occupy => (Variant::occupy(), "occupy"),
             Self::Flow(mapping) => (Variant { grid: false, ..*variant }.rows(mapping), "flow"),
-            Self::TakeStep => (variant.policy(), "take_step"),
-            Self::Prune => (variant.policy(), "prune"),
+            Self::Tilt => (variant.tilt(), "tilt_states"),
+            Self::Prune => (Variant::edits(), "prune"),
+            Self::AddToMix => (Variant::edits(), "add_to_mix"),
         }
     }
 }
@@ -200,13 +218,13 @@ mod tests {
     #[test]
     fn every_shader_is_valid_without_a_gpu() {
         use Kernel::{ChiSquared, Kl, Nominal, TvAnywhere, TvListed, Wasserstein};
-        use Task::{BackUp, Decide, ExtendHulls, Occupy, PlantLeaves, TakeStep};
+        use Task::{BackUp, Decide, ExtendHulls, Occupy, PlantLeaves, Prune, Tilt};
         let rows = [(false, 8), (false, 0), (true, 8)]
             .map(|(spread, capacity)| BackUp(Mapping { spread, capacity }));
         for kernel in [Nominal, TvListed, TvAnywhere, ChiSquared, Kl, Wasserstein] {
             for (grid, pays_by_entry) in [(false, true), (true, false)] {
                 let variant = Variant { kernel, grid, pays_by_entry, signals: 3, dimensions: 2 };
-                for task in rows.into_iter().chain([PlantLeaves, ExtendHulls, Decide, Occupy, TakeStep]) {
+                for task in rows.into_iter().chain([PlantLeaves, ExtendHulls, Decide, Occupy, Prune, Tilt]) {
                     let (shader, entry) = task.source(&variant);
                     let (module, _) = shader.validate().unwrap_or_else(|error| panic!("{error}"));
                     assert!(module.entry_points.iter().any(|point| point.name == entry));

@@ -1,19 +1,37 @@
-//! The oracle's tables and passes.
+//! The search's tables, its forward step, and the edits of its policies.
+
+use rayon::prelude::*;
 
 use super::chunk::Chunk;
-use super::programs::{APPLY, GIVEN_PROBABILITIES, Params, Task, Variant};
-use super::sweep::Decision;
-use super::{Gpu, Resident, parts};
+use super::launch::Launcher;
+use super::programs::{APPLY, FROM_START, Params, Task, Variant};
+use super::{Resident, parts};
 use crate::Result;
-use crate::backend::{Search, Step};
+use crate::backend::{Edit, Flow, MAX_PREDICTIONS, Tilt, Turn};
+use crate::gpu::stream::Stream;
 use crate::gpu::{Buffer, Device};
-use crate::layout::Kernel;
-use crate::model::limits;
+use crate::model::{Rule, limits};
 
 /// What the host and the driver keep for one buffer, however small.
 const BUFFER_OVERHEAD: usize = 2048;
+/// The numbers of a tilt before its pulls and shares, as in `tilt.wgsl`.
+const TILT_HEAD: usize = 3;
+
+/// Everything is allocated at once, so that an iteration makes no buffer.
+pub(super) struct Tables {
+    pub steps: Vec<StepTables>,
+    /// The mass on its way to the next step.
+    arriving: Buffer,
+    tilts: Buffer,
+    pub changes: Buffer,
+    /// The signals of the forward pass, and whether their mass is still on the start.
+    flowing: usize,
+    at_start: bool,
+}
 
 pub(super) struct StepTables {
+    layer: usize,
+    weight: f64,
     pub arrival: Buffer,
     occupancy: Buffer,
     pub chunks: Vec<ChunkTables>,
@@ -24,11 +42,13 @@ pub(super) struct ChunkTables {
     pub duals: Buffer,
     pub policy: Buffer,
     kept: Buffer,
+    mix: Buffer,
 }
 
 impl StepTables {
-    fn new(device: &Device, resident: &Resident, step: usize) -> Result<Self> {
-        let (nodes, signals) = (resident.problem().node_count(), resident.problem().signals().len());
+    fn new(device: &Device, resident: &Resident, layer: usize) -> Result<Self> {
+        let nodes = resident.problem().node_count();
+        let signals = resident.problem().signals().len();
         let zeros = |words: usize| device.zeros("the search tables", words);
         let tables = |chunk: &Chunk| {
             Ok(ChunkTables {
@@ -36,148 +56,205 @@ impl StepTables {
                 duals: zeros(signals * chunk.slot_count)?,
                 policy: zeros(chunk.rows.len())?,
                 kept: zeros(chunk.rows.len())?,
+                mix: zeros(chunk.rows.len())?,
             })
         };
         Ok(Self {
+            layer,
+            weight: 1.0,
             arrival: zeros(signals * nodes)?,
             occupancy: zeros(2 * signals * nodes)?,
-            chunks: resident.layer(step).chunks.iter().map(tables).collect::<Result<_>>()?,
+            chunks: resident.layers[layer].chunks.iter().map(tables).collect::<Result<_>>()?,
         })
     }
 }
 
-/// Every chunk at every step, with its tables.
-fn places<'a>(
-    resident: &'a Resident,
-    tables: &'a [StepTables],
-) -> impl Iterator<Item = (usize, &'a Chunk, &'a ChunkTables)> {
-    tables.iter().enumerate().flat_map(|(step, tables)| {
-        resident.layer(step).chunks.iter().zip(&tables.chunks).map(move |(chunk, own)| (step, chunk, own))
-    })
+/// The words of `changes` that this many predictions fill.
+pub(super) fn change_words(resident: &Resident, predictions: usize) -> usize {
+    predictions * parts(resident.problem().node_count()) * resident.problem().signals().len()
 }
 
-impl Gpu {
-    /// Returns the buffer in which the predicted changes add up.
-    fn take_step(&mut self, step: &Step, mode: u32) -> Result<Buffer> {
-        let Self { launcher, resident, tables } = self;
-        let (problem, device) = (resident.problem(), launcher.stream.device.clone());
-        let pulls = step.pull.iter().zip(&step.share).zip(&resident.layout.frame.scales);
-        let pulls: Vec<[f32; 2]> =
-            pulls.map(|((pull, &share), scale)| [(pull * scale.unit) as f32, share as f32]).collect();
-        let changes = device.zeros("the predictions", pulls.len() * parts(problem.node_count()))?;
-        let pulls = device.upload("the step", &pulls)?;
-        for (time, chunk, own) in places(resident, tables) {
-            let discount = problem.discount().powi(time as i32) as f32;
-            let params = Params { mode, planes: 1, discount, least: step.floor as f32, ..resident.params };
+/// By tilt, then signal.
+pub(super) fn add_up_changes(resident: &Resident, sums: &[f32]) -> Vec<Vec<f64>> {
+    let scales = &resident.layout.frame.scales;
+    let of_tilt = |sums: &[f32]| {
+        let total = |signal: usize| {
+            sums[signal..].iter().step_by(scales.len()).map(|&sum| f64::from(sum)).sum::<f64>()
+        };
+        scales.iter().enumerate().map(|(signal, scale)| scale.unit * total(signal)).collect()
+    };
+    sums.chunks(change_words(resident, 1)).map(of_tilt).collect()
+}
+
+impl Tables {
+    pub fn new(device: &Device, resident: &Resident, layers: &[usize]) -> Result<Self> {
+        let problem = resident.problem();
+        let signals = problem.signals().len();
+        // An adapter that uses the host's memory does not report running out.
+        let shared = usize::from(device.adapter.software);
+        let bytes = layers.iter().map(|&layer| {
+            let numbers =
+                (3 + 2 * signals) * problem.layers()[layer].row_count() + 3 * signals * problem.node_count();
+            (7 * BUFFER_OVERHEAD + 4 * shared * numbers) as f64
+        });
+        limits::fits_in_memory("the search tables", bytes.sum())?;
+        Ok(Self {
+            steps: layers
+                .iter()
+                .map(|&layer| StepTables::new(device, resident, layer))
+                .collect::<Result<_>>()?,
+            arriving: device.zeros("the mass on the states", 2 * signals * problem.node_count())?,
+            tilts: device.zeros("the tilts", MAX_PREDICTIONS * (TILT_HEAD + 2 * signals))?,
+            changes: device.zeros("the predictions", change_words(resident, MAX_PREDICTIONS))?,
+            flowing: 0,
+            at_start: true,
+        })
+    }
+
+    /// Every chunk of every table.
+    fn places<'a>(
+        &'a self,
+        resident: &'a Resident,
+    ) -> impl Iterator<Item = (&'a StepTables, &'a Chunk, &'a ChunkTables)> {
+        self.steps.iter().flat_map(|step| {
+            resident.layers[step.layer]
+                .chunks
+                .iter()
+                .zip(&step.chunks)
+                .map(move |(chunk, own)| (step, chunk, own))
+        })
+    }
+
+    pub fn begin_forward(&mut self, signals: usize) {
+        self.flowing = signals;
+        self.at_start = true;
+    }
+
+    pub fn flow(
+        &mut self,
+        launcher: &mut Launcher,
+        resident: &Resident,
+        turn: Turn,
+        flow: Flow,
+    ) -> Result<()> {
+        let params = Params {
+            inertia: flow.inertia as f32,
+            least: flow.faint as f32,
+            ..resident.params(self.flowing)
+        };
+        let mode = if std::mem::take(&mut self.at_start) { FROM_START } else { 0 };
+        self.steps[turn.table].weight = flow.weight;
+        let StepTables { arrival, occupancy, chunks, .. } = &self.steps[turn.table];
+        let layer = &resident.layers[turn.layer];
+        let masses = [("arriving", &self.arriving), ("occupancy", occupancy)];
+        let buffers = [masses, [("start", &resident.start), ("live", &layer.live)]].concat();
+        launcher.over_items(
+            Task::Occupy,
+            Params { mode, ..params },
+            &buffers,
+            resident.problem().node_count(),
+        )?;
+        if turn.next_layer.is_none() {
+            return Ok(());
+        }
+        if resident.problem().set().reaches_unlisted() {
+            resident.stage(launcher, params, &[("arrival", arrival)])?;
+        }
+        for (chunk, own) in layer.chunks.iter().zip(chunks) {
+            let buffers = [("arrival", arrival), ("duals", &own.duals), ("policy", &own.policy)];
+            let buffers = [&buffers[..], &masses].concat();
+            for (mapping, slices) in chunk.runs(Variant::flow_mapping) {
+                launcher.over_slices(
+                    Task::Flow(mapping),
+                    (resident, chunk),
+                    chunk.params(params),
+                    &buffers,
+                    slices,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn predict(&self, launcher: &mut Launcher, resident: &Resident, tilts: &[Tilt]) -> Result<()> {
+        launcher.stream.clear(&self.changes);
+        self.tilt(launcher, resident, tilts, 0)
+    }
+
+    fn tilt(&self, launcher: &mut Launcher, resident: &Resident, tilts: &[Tilt], mode: u32) -> Result<()> {
+        let numbers = tilts.iter().flat_map(|tilt| {
+            let Tilt { pull, share, floor, boost, afresh } = resident.layout.frame.store_tilt::<f32>(tilt);
+            let head: [f64; TILT_HEAD] = [floor, boost, afresh.into()];
+            head.into_iter().chain(pull).chain(share).map(|number| number as f32)
+        });
+        launcher.stream.write(&self.tilts, 0, &numbers.collect::<Vec<_>>())?;
+        for (step, chunk, own) in self.places(resident) {
+            let params =
+                chunk.params(Params { mode, weight: step.weight as f32, ..resident.params(tilts.len()) });
             let buffers = [
                 ("first_row", &chunk.first_row),
                 ("q", &own.q),
-                ("occupancy", &tables[time].occupancy),
-                ("pulls", &pulls),
+                ("occupancy", &step.occupancy),
+                ("tilts", &self.tilts),
                 ("policy", &own.policy),
-                ("changes", &changes),
+                ("changes", &self.changes),
             ];
-            let groups = parts(chunk.nodes.len());
-            launcher.launch(Task::TakeStep, chunk.params(params), &buffers, groups, chunk.rows.len())?;
+            launcher.launch(Task::Tilt, params, &buffers, parts(chunk.nodes.len()), chunk.rows.len())?;
         }
-        Ok(changes)
+        Ok(())
     }
-}
 
-impl Search for Gpu {
-    fn restart(&mut self) -> Result<()> {
-        let (problem, stream) = (self.resident.problem(), &mut self.launcher.stream);
-        if self.tables.is_empty() {
-            // A software adapter's memory is the host's, and it does not report running out.
-            let (signals, shared) = (problem.signals().len(), usize::from(stream.device.adapter.software));
-            let bytes = problem.over_steps(|layer| {
-                let numbers = (2 + 2 * signals) * layer.row_count() + 3 * signals * layer.first_row.len();
-                6 * BUFFER_OVERHEAD + 4 * shared * numbers
-            });
-            limits::fits_in_memory("the search tables", bytes)?;
-            let allocate = |step: usize| StepTables::new(&stream.device, &self.resident, step);
-            self.tables = (0..problem.horizon()).map(allocate).collect::<Result<_>>()?;
+    pub fn edit(&self, launcher: &mut Launcher, resident: &Resident, edit: Edit) -> Result<()> {
+        if let Edit::Tilt(tilt) = edit {
+            return self.tilt(launcher, resident, std::slice::from_ref(tilt), APPLY);
         }
-        places(&self.resident, &self.tables).for_each(|(.., own)| stream.clear(&own.policy));
-        self.prune(0.0)
-    }
-
-    fn backward(&mut self) -> Result<Vec<f64>> {
-        let held = |step: usize, index: usize, _: &Chunk| {
-            let rule = self.tables[step].chunks[index].policy.clone();
-            Ok(Decision { mode: GIVEN_PROBABILITIES, rule, at: 0 })
-        };
-        let blends = self.resident.each_signal();
-        self.resident.sweep(&mut self.launcher, &blends, &self.tables, held)
-    }
-
-    fn forward(&mut self, inertia: f64) -> Result<()> {
-        let Self { launcher, resident, tables } = self;
-        let (nodes, signals) = (resident.problem().node_count(), resident.problem().signals().len());
-        resident.set_blends(launcher, &resident.each_signal())?;
-        let arriving = launcher.stream.device.zeros("the mass on the states", 2 * signals * nodes)?;
-        for (step, StepTables { arrival, occupancy, chunks }) in tables.iter().enumerate() {
-            let (layer, params) = (resident.layer(step), resident.params_at(step));
-            let masses = [("arriving", &arriving), ("occupancy", occupancy)];
-            let buffers = [masses, [("start", &resident.start), ("live", &layer.live)]].concat();
-            launcher.over_items(
-                Task::Occupy,
-                Params { inertia: inertia as f32, ..params },
-                &buffers,
-                nodes,
-            )?;
-            resident.monitor.advance(signals)?;
-            if step + 1 == tables.len() {
-                break;
-            }
-            if matches!(resident.layout.kernel, Kernel::TvAnywhere | Kernel::Wasserstein) {
-                resident.stage(launcher, params, arrival)?;
-            }
-            for (chunk, own) in layer.chunks.iter().zip(chunks) {
-                let buffers = [("arrival", arrival), ("duals", &own.duals), ("policy", &own.policy)];
-                let (buffers, params) = ([&buffers[..], &masses].concat(), chunk.params(params));
-                for (mapping, slices) in chunk.runs(Variant::flow_mapping) {
-                    launcher.over_slices(Task::Flow(mapping), (resident, chunk), params, &buffers, slices)?;
+        for (step, chunk, own) in self.places(resident) {
+            let rows = 0..chunk.rows.len();
+            let by_node = |launcher: &mut Launcher, task: Task, number: f64| {
+                let params = Params { least: number as f32, weight: number as f32, ..resident.params(1) };
+                let buffers = [
+                    ("first_row", &chunk.first_row),
+                    ("occupancy", &step.occupancy),
+                    ("policy", &own.policy),
+                    ("mixed", &own.mix),
+                ];
+                launcher.over_items(task, chunk.params(params), &buffers, chunk.nodes.len())
+            };
+            match edit {
+                Edit::Tilt(_) => {}
+                Edit::Prune(least) => by_node(launcher, Task::Prune, least)?,
+                Edit::Keep => launcher.stream.copy(&own.policy, rows, &own.kept, 0),
+                Edit::Restore => launcher.stream.copy(&own.kept, rows, &own.policy, 0),
+                Edit::ClearMix => launcher.stream.clear(&own.mix),
+                Edit::AddToMix(share) => by_node(launcher, Task::AddToMix, share)?,
+                Edit::HoldMix => {
+                    launcher.stream.copy(&own.mix, rows, &own.policy, 0);
+                    by_node(launcher, Task::Prune, 0.0)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn predict(&mut self, step: &Step) -> Result<Vec<f64>> {
-        let changes = self.take_step(step, 0)?;
-        let scales = &self.resident.layout.frame.scales;
-        let words = scales.len() * parts(self.resident.problem().node_count());
-        let sums: Vec<f32> = self.launcher.stream.read(&changes, 0..words)?;
-        let total = |signal: usize| -> f64 {
-            sums[signal..].iter().step_by(scales.len()).map(|&sum| f64::from(sum)).sum()
+    pub fn held_rules(&self, stream: &mut Stream, resident: &Resident) -> Result<Vec<Rule>> {
+        let pieces: Vec<_> =
+            self.places(resident).map(|(_, chunk, own)| (&own.policy, chunk.rows.len())).collect();
+        let mut weights: Vec<Vec<f64>> = Vec::with_capacity(pieces.len());
+        stream.read_each(&pieces, |own: &[f32]| {
+            weights.push(own.par_iter().with_min_len(1 << 16).map(|&p| p.into()).collect())
+        })?;
+        let mut weights = weights.into_iter();
+        let join = |step: &StepTables| {
+            let joined = weights.by_ref().take(step.chunks.len()).reduce(|mut all, more| {
+                all.extend(more);
+                all
+            });
+            (step.layer, joined.unwrap_or_default())
         };
-        Ok(scales.iter().enumerate().map(|(signal, scale)| scale.unit * total(signal)).collect())
-    }
-
-    fn advance(&mut self, step: &Step) -> Result<()> {
-        self.take_step(step, APPLY).map(drop)
-    }
-
-    fn prune(&mut self, least: f64) -> Result<()> {
-        places(&self.resident, &self.tables).try_for_each(|(_, chunk, own)| {
-            let params = chunk.params(Params { planes: 1, least: least as f32, ..self.resident.params });
-            let buffers = [("first_row", &chunk.first_row), ("policy", &own.policy)];
-            self.launcher.over_items(Task::Prune, params, &buffers, chunk.nodes.len())
-        })
-    }
-
-    fn keep(&mut self) -> Result<()> {
-        for (_, chunk, own) in places(&self.resident, &self.tables) {
-            self.launcher.stream.copy(&own.policy, 0..chunk.rows.len(), &own.kept, 0);
-        }
-        Ok(())
-    }
-
-    fn restore(&mut self) -> Result<()> {
-        for (_, chunk, own) in places(&self.resident, &self.tables) {
-            self.launcher.stream.copy(&own.kept, 0..chunk.rows.len(), &own.policy, 0);
-        }
-        Ok(())
+        let steps: Vec<_> = self.steps.iter().map(join).collect();
+        let rule = |(layer, weights): (usize, Vec<f64>)| {
+            Rule::normalised(&resident.problem().layers()[layer], weights)
+        };
+        Ok(steps.into_par_iter().map(rule).collect())
     }
 }

@@ -1,109 +1,126 @@
-//! The backward pass of several signals or blends at once.
+//! The backward step of several signals or blends at once.
 
 use super::chunk::Chunk;
 use super::launch::Launcher;
-use super::programs::{FRESH_VALUES, Params, SHALLOW_HULLS, Task};
-use super::search::StepTables;
-use super::{Resident, parts};
+use super::programs::{
+    BEST, BEST_AS_CHOICES, BEST_AS_PROBABILITIES, FRESH_VALUES, GIVEN_CHOICES, GIVEN_PROBABILITIES, Params,
+    Task,
+};
+use super::{Gpu, Resident, parts};
 use crate::Result;
-use crate::gpu::Buffer;
+use crate::backend::{Decision, Turn};
 use crate::gpu::stream::GROUP;
+use crate::gpu::{Buffer, Device};
 use crate::layout::Blend;
+use crate::model::Rule;
 
 /// A launch finds about this many corners, or one for every state. Each may take a search of all states.
 const CORNERS_AT_ONCE: usize = 4096;
 
-/// How the nodes of one chunk get their values from its Q values.
-pub(super) struct Decision {
-    pub mode: u32,
-    pub rule: Buffer,
-    pub at: usize,
+impl Gpu {
+    pub(super) fn record_backward_step(&mut self, turn: Turn, decision: Decision) -> Result<()> {
+        let Self { launcher, resident, ledger, choices, .. } = self;
+        let device = launcher.stream.device.clone();
+        let params = Params {
+            ledger_at: ledger.next_entry(&mut launcher.stream)? as u32,
+            continues: turn.next_layer.is_some().into(),
+            ..resident.params(ledger.planes())
+        };
+        let table = self.tables.as_ref().and_then(|tables| tables.steps.get(turn.table));
+        let record = table.filter(|_| matches!(decision, Decision::HeldRecorded(_)));
+        let page =
+            matches!(decision, Decision::BestNoted).then(|| choices.next_place(&device)).transpose()?;
+        let arrival = record.map_or(&resident.arrival, |record| &record.arrival);
+        let live = &resident.layers[turn.next_layer.unwrap_or(turn.layer)].live;
+        let given = [("arrival", arrival), ("ledger", &ledger.buffer), ("live", live)];
+        resident.stage(launcher, Params { mode: FRESH_VALUES, ..params }, &given)?;
+        for (index, chunk) in resident.layers[turn.layer].chunks.iter().enumerate() {
+            let kept = record.map(|record| &record.chunks[index]);
+            let (q, duals) = kept.map_or((&resident.q, &chunk.duals), |kept| (&kept.q, &kept.duals));
+            let params = chunk.params(params);
+            let variant = launcher.variant;
+            for (mapping, slices) in chunk.runs(|slice| variant.backup_mapping(slice)) {
+                let buffers = [("arrival", arrival), ("q", q), ("duals", duals)];
+                launcher.over_slices(Task::BackUp(mapping), (resident, chunk), params, &buffers, slices)?;
+            }
+            let held = table.map_or(&resident.unused, |table| &table.chunks[index].policy).clone();
+            let (mode, rule) = match (decision, &page) {
+                (_, Some((page, _))) => (BEST_AS_CHOICES, page.clone()),
+                (Decision::Best | Decision::BestNoted, _) => (BEST, resident.unused.clone()),
+                (Decision::BestHeld, _) => (BEST_AS_PROBABILITIES, held),
+                (Decision::Held | Decision::HeldRecorded(_), _) => (GIVEN_PROBABILITIES, held),
+                (Decision::Given(rule), _) => upload_rule(&device, rule, chunk)?,
+            };
+            let buffers = [
+                ("blends", &resident.blends),
+                ("first_row", &chunk.first_row),
+                ("q", q),
+                ("tree", &resident.tree),
+                ("rule", &rule),
+                ("values", &resident.values),
+                ("ledger", &ledger.buffer),
+            ];
+            let rule_at = page.as_ref().map_or(0, |(_, at)| at + chunk.nodes.start) as u32;
+            launcher.over_items(
+                Task::Decide,
+                Params { mode, rule_at, ..params },
+                &buffers,
+                chunk.nodes.len(),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn record_start_sums(&mut self) -> Result<()> {
+        let Self { launcher, resident, ledger, .. } = self;
+        let nodes = resident.problem().node_count();
+        let buffers = [("start", &resident.start), ("values", &resident.values), ("ledger", &ledger.buffer)];
+        launcher.launch(Task::WeighStart, resident.params(ledger.planes()), &buffers, parts(nodes), nodes)
+    }
+}
+
+/// A chunk's part of a rule, with the mode that reads it.
+fn upload_rule(device: &Device, rule: &Rule, chunk: &Chunk) -> Result<(u32, Buffer)> {
+    Ok(match rule {
+        Rule::Deterministic(choices) => {
+            (GIVEN_CHOICES, device.upload("the policy", &choices[chunk.nodes.clone()])?)
+        }
+        Rule::Randomised(probabilities) => {
+            let own: Vec<f32> = probabilities[chunk.rows.clone()].iter().map(|&p| p as f32).collect();
+            (GIVEN_PROBABILITIES, device.upload("the policy", &own)?)
+        }
+    })
 }
 
 impl Resident {
-    /// The value of each blend from the start. `decision` takes a step, and a chunk with its index. Q values and
-    /// dual solutions go into `records`, unless that is empty.
-    pub fn sweep(
-        &mut self,
-        launcher: &mut Launcher,
-        blends: &[Blend],
-        records: &[StepTables],
-        decision: impl Fn(usize, usize, &Chunk) -> Result<Decision>,
-    ) -> Result<Vec<f64>> {
-        self.set_blends(launcher, blends)?;
-        loop {
-            launcher.stream.clear(&self.ledger);
-            for step in (0..self.problem().horizon()).rev() {
-                let params = Params { planes: blends.len() as u32, ..self.params_at(step) };
-                self.back_up(launcher, params, records.get(step), &decision)?;
-                self.monitor.advance(blends.len())?;
-            }
-            let values = self.start_values(launcher, blends)?;
-            match &mut self.hulls {
-                Some(hulls) if launcher.stream.take_flag(SHALLOW_HULLS)? => {
-                    hulls.deepen(&launcher.stream.device)?
-                }
-                _ => return Ok(values),
-            }
-        }
-    }
-
-    pub fn set_blends(&self, launcher: &mut Launcher, blends: &[Blend]) -> Result<()> {
+    pub fn set_blends(&mut self, launcher: &mut Launcher, blends: &[Blend]) -> Result<()> {
         let signals = self.problem().signals().len();
         let mut table = vec![0.0; blends.len() * (signals + 1)];
         for (factors, blend) in table.chunks_mut(signals + 1).zip(blends) {
             blend.terms.iter().for_each(|&(signal, factor)| factors[signal] = factor as f32);
             factors[signals] = blend.centre as f32;
         }
-        launcher.stream.write(&self.blends, 0, &table)
-    }
-
-    fn back_up(
-        &self,
-        launcher: &mut Launcher,
-        params: Params,
-        record: Option<&StepTables>,
-        decision: &impl Fn(usize, usize, &Chunk) -> Result<Decision>,
-    ) -> Result<()> {
-        let (step, arrival) = (params.step as usize, record.map_or(&self.arrival, |record| &record.arrival));
-        self.stage(launcher, Params { mode: FRESH_VALUES, ..params }, arrival)?;
-        for (index, chunk) in self.layer(step).chunks.iter().enumerate() {
-            let kept = record.map(|record| &record.chunks[index]);
-            let (q, duals) = kept.map_or((&self.q, &chunk.duals), |kept| (&kept.q, &kept.duals));
-            let (params, variant) = (chunk.params(params), launcher.variant);
-            for (mapping, slices) in chunk.runs(|slice| variant.backup_mapping(slice)) {
-                let buffers = [("arrival", arrival), ("q", q), ("duals", duals)];
-                launcher.over_slices(Task::BackUp(mapping), (self, chunk), params, &buffers, slices)?;
-            }
-            let Decision { mode, rule, at } = decision(step, index, chunk)?;
-            let buffers = [
-                ("blends", &self.blends),
-                ("first_row", &chunk.first_row),
-                ("q", q),
-                ("tree", &self.tree),
-                ("rule", &rule),
-                ("values", &self.values),
-                ("ledger", &self.ledger),
-            ];
-            let params = Params { mode, rule_at: at as u32, ..params };
-            launcher.over_items(Task::Decide, params, &buffers, chunk.nodes.len())?;
+        // A write ends a submission, and the iterations of a search all use the same blends.
+        if table != self.blend_table {
+            launcher.stream.write(&self.blends, 0, &table)?;
+            self.blend_table = table;
         }
         Ok(())
     }
 
     /// Builds what all rows of a step share: the arrival values if the mode asks, their tree, and the hulls.
-    pub fn stage(&self, launcher: &mut Launcher, params: Params, arrival: &Buffer) -> Result<()> {
-        let (nodes, next_step) = (self.problem().node_count(), (params.step + 1).min(params.horizon - 1));
+    /// `given` holds `arrival` and, for fresh values, `ledger` and `live`.
+    pub fn stage(&self, launcher: &mut Launcher, params: Params, given: &[(&str, &Buffer)]) -> Result<()> {
+        let nodes = self.problem().node_count();
         let mut buffers = vec![
             ("blends", &self.blends),
             ("values", &self.values),
-            ("ledger", &self.ledger),
-            ("live", &self.layer(next_step as usize).live),
             ("site_node", self.hulls.as_ref().map_or(&self.unused, |hulls| &hulls.site_node)),
             ("arrival_payoffs", &self.arrival_payoffs),
-            ("arrival", arrival),
             ("tree", &self.tree),
         ];
+        buffers.extend(given);
+        buffers.extend([("ledger", &self.unused), ("live", &self.unused)]);
         let (mut task, mut level_cells) = (Task::PlantLeaves, params.leaves);
         while task == Task::PlantLeaves || level_cells > 1 {
             launcher.over_items(task, Params { level_cells, ..params }, &buffers, level_cells as usize)?;
@@ -124,22 +141,5 @@ impl Resident {
             )?;
         }
         Ok(())
-    }
-
-    fn start_values(&self, launcher: &mut Launcher, blends: &[Blend]) -> Result<Vec<f64>> {
-        let (problem, planes) = (self.problem(), blends.len());
-        let (horizon, groups) = (problem.horizon(), parts(problem.node_count()));
-        let buffers = [("start", &self.start), ("values", &self.values), ("ledger", &self.ledger)];
-        let params = Params { planes: planes as u32, ..self.params };
-        launcher.launch(Task::WeighStart, params, &buffers, groups, problem.node_count())?;
-        let ledger: Vec<[f32; 2]> =
-            launcher.stream.read(&self.ledger, 0..2 * planes * (horizon + 1 + groups))?;
-        let value = |(plane, blend): (usize, &Blend)| {
-            let bases = (0..horizon).rev().map(|step| f64::from(ledger[step * planes + plane][1]));
-            let offset = bases.fold(0.0, |later, base| problem.discount() * later + blend.centre + base);
-            let sums = (0..groups).map(|group| f64::from(ledger[(horizon + 1 + group) * planes + plane][0]));
-            blend.unit * (self.live_start * offset + sums.sum::<f64>())
-        };
-        Ok(blends.iter().enumerate().map(value).collect())
     }
 }

@@ -91,7 +91,7 @@ pub(super) fn solve(
             100.0 * flat
         ));
     }
-    Ok(Answer { policy, values, attainable, upper_bound: None, if_unmet: Status::Relaxed })
+    Ok(Answer::unbounded(policy, values, attainable, Status::Relaxed))
 }
 
 /// The share of decisions in the last pass at which every action's reward lay below the clip.

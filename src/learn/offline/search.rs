@@ -1,6 +1,6 @@
-//! The policy oracle's passes on a linear model.
+//! The constrained search's passes on a linear model.
 //!
-//! A step adds to each logit a mix of the signals' Q values, with weights that come from the state's occupancies.
+//! A tilt adds to each logit a mix of the signals' Q values, with weights that come from the state's occupancies.
 //! If the states of a *cell* share those weights, the logits stay linear in the features within it. So the same search
 //! gives a table, where every node is a cell, and a function that acts in any state.
 
@@ -10,14 +10,19 @@ use rayon::prelude::*;
 
 use super::cells::Partition;
 use super::flow::{self, Visits};
-use super::operator::{Operator, Plan};
+use super::operator::{Operator, Plan, SecondOpinion};
 use crate::Result;
 use crate::backend::linear::{Backup, Decision};
-use crate::backend::{Search, Step, UNREACHED};
+use crate::backend::{GRACE, Reading, STRAY_SHARE, Tilt, UNREACHED};
 use crate::model::linear::{FeatureRule, Gains, Nodes, softmax};
+use crate::plan::Survey;
+use crate::plan::search::{Climber, Judged, Planner, Pricer};
 
 /// The rows that pay for handing a step to another thread.
 const GRAIN_ROWS: usize = 2048;
+/// The search's budget is set for tabular transitions, which are swept this much faster than a unit of
+/// [`Dynamics::work`](crate::model::linear::Dynamics::work).
+const WORK_FACTOR: f64 = 2.0;
 
 /// The policy at one step.
 #[derive(Clone, Default)]
@@ -27,26 +32,41 @@ struct Logits {
     by_cell: Vec<Vec<f64>>,
 }
 
-pub(super) struct Climber<'a> {
-    pub operator: &'a mut Operator,
+pub(super) struct LinearClimber<'a> {
+    operator: &'a mut Operator,
     /// For each step; empty for a table.
     partitions: &'a [Partition],
     held: Vec<Logits>,
     kept: Vec<Logits>,
     /// By signal, then step.
     visits: Vec<Vec<Visits>>,
+    judge: &'a mut SecondOpinion,
+    /// The whole model with its cells, while the search runs on a sketch of it.
+    whole: Option<(&'a mut Operator, &'a [Partition])>,
 }
 
-impl<'a> Climber<'a> {
-    pub fn new(operator: &'a mut Operator, partitions: &'a [Partition]) -> Self {
-        let blank = |(step, nodes): (usize, &Arc<Nodes>)| Visits::new(nodes, partitions.get(step));
-        let visits =
-            vec![operator.dynamics.nodes.iter().enumerate().map(blank).collect(); operator.gains.len()];
+fn blank_visits(operator: &Operator, partitions: &[Partition]) -> Vec<Vec<Visits>> {
+    let blank = |(step, nodes): (usize, &Arc<Nodes>)| Visits::new(nodes, partitions.get(step));
+    vec![operator.dynamics.nodes.iter().enumerate().map(blank).collect(); operator.gains.len()]
+}
+
+impl<'a> LinearClimber<'a> {
+    pub fn new(
+        operator: &'a mut Operator,
+        partitions: &'a [Partition],
+        judge: &'a mut SecondOpinion,
+    ) -> Self {
+        let visits = blank_visits(operator, partitions);
         let held = vec![Logits::default(); operator.dynamics.horizon()];
-        Self { operator, partitions, held, kept: Vec::new(), visits }
+        Self { operator, partitions, held, kept: Vec::new(), visits, judge, whole: None }
     }
 
-    pub fn plan(&self) -> Plan {
+    /// It moves to the whole model, which has the same cells, when its policy is first judged.
+    pub fn scouting_for(self, whole: &'a mut Operator, partitions: &'a [Partition]) -> Self {
+        Self { whole: Some((whole, partitions)), ..self }
+    }
+
+    fn plan(&self) -> Plan {
         if self.partitions.is_empty() {
             return Plan::Table(self.operator.pass.policy.clone());
         }
@@ -58,9 +78,13 @@ impl<'a> Climber<'a> {
         Plan::Function(self.partitions.iter().zip(&self.held).map(rule).collect())
     }
 
-    /// Takes over the function that was found on other nodes with the same cells.
-    pub fn adopt(&mut self, other: Climber) {
-        let steps = (other.held, &self.operator.dynamics.nodes, self.partitions).into_par_iter();
+    fn leave_the_sketch(&mut self) {
+        let Some((operator, partitions)) = self.whole.take() else { return };
+        self.visits = blank_visits(operator, partitions);
+        self.operator = operator;
+        self.partitions = partitions;
+        let steps =
+            (std::mem::take(&mut self.held), &self.operator.dynamics.nodes, self.partitions).into_par_iter();
         let held = steps.map(|(Logits { by_cell, .. }, nodes, partition)| {
             let rows = (0..nodes.len()).flat_map(|node| nodes.rows(node).map(move |row| (node, row)));
             let logit = |(node, row): (usize, usize)| {
@@ -87,14 +111,14 @@ impl<'a> Climber<'a> {
         });
     }
 
-    fn take_step(&mut self, step: &Step, apply: bool) -> Vec<f64> {
+    fn tilt(&mut self, tilt: &Tilt, apply: bool) -> Vec<f64> {
         let grain = self.grain();
         let Operator { dynamics, gains, pass, .. } = &mut *self.operator;
         let steps = (&mut self.held, &mut pass.policy, &pass.backups).into_par_iter().enumerate();
         let by_step = steps.with_min_len(grain).map(|(time, (held, policy, backups))| {
             let visits = self.visits.iter().map(|steps| &steps[time]).collect();
             let (nodes, partition) = (&dynamics.nodes[time], self.partitions.get(time));
-            Update { time, nodes, partition, gains, backups, visits, step }.run(held, policy, apply)
+            Update { time, nodes, partition, gains, backups, visits, tilt }.run(held, policy, apply)
         });
         let add = |later: Vec<f64>, now: &Vec<f64>| {
             now.iter().zip(later).map(|(a, b)| a + dynamics.discount * b).collect()
@@ -111,7 +135,7 @@ struct Update<'a> {
     gains: &'a [Gains],
     backups: &'a [Backup],
     visits: Vec<&'a Visits>,
-    step: &'a Step,
+    tilt: &'a Tilt,
 }
 
 impl Update<'_> {
@@ -119,10 +143,12 @@ impl Update<'_> {
     fn pushes(&self) -> Vec<f64> {
         let mut pushes = Vec::with_capacity(self.visits[0].by_cell.len() * self.visits.len());
         for cell in 0..self.visits[0].by_cell.len() {
-            let shares = self.visits.iter().zip(&self.step.share);
+            let shares = self.visits.iter().zip(&self.tilt.share);
             let usual: f64 = shares.map(|(visits, share)| share * (visits.average[cell] + UNREACHED)).sum();
-            let pulls = self.visits.iter().zip(&self.step.pull);
-            pushes.extend(pulls.map(|(visits, pull)| pull * (visits.by_cell[cell] + UNREACHED) / usual));
+            let pulls = self.visits.iter().zip(&self.tilt.pull);
+            pushes.extend(
+                pulls.map(|(visits, pull)| pull * ((visits.by_cell[cell] + UNREACHED) / usual + STRAY_SHARE)),
+            );
         }
         pushes
     }
@@ -131,19 +157,23 @@ impl Update<'_> {
     fn run(&self, held: &mut Logits, policy: &mut [f64], apply: bool) -> Vec<f64> {
         let (signals, pushes) = (self.visits.len(), self.pushes());
         // A floor is not linear in the features, so a function goes without.
-        let floor = if self.partition.is_none() { self.step.floor.ln() } else { f64::NEG_INFINITY };
+        let floor = if self.partition.is_none() { self.tilt.floor.ln() } else { f64::NEG_INFINITY };
         let (mut changes, mut stepped) = (vec![0.0; signals], Vec::new());
         for node in (0..self.nodes.len()).filter(|&node| self.nodes.rows(node).len() > 1) {
             let (rows, cell) =
                 (self.nodes.rows(node), self.partition.map_or(node, |own| own.cell[node] as usize));
             stepped.clear();
-            stepped.extend(&held.by_row[rows.clone()]);
+            stepped.resize(rows.len(), 0.0);
             for (backup, push) in self.backups.iter().zip(&pushes[cell * signals..]) {
                 let q = &backup.q[rows.clone()];
                 stepped.iter_mut().zip(q).for_each(|(logit, own)| *logit += push * (own - q[0]));
             }
-            let top = stepped.iter().copied().fold(f64::MIN, f64::max);
-            stepped.iter_mut().for_each(|logit| *logit = (*logit - top).max(floor));
+            lower_to_zero(&mut stepped);
+            for (logit, &held) in stepped.iter_mut().zip(&held.by_row[rows.clone()]) {
+                let before = if self.tilt.afresh { 0.0 } else { held };
+                *logit = (before + *logit).max(floor + (self.tilt.boost * *logit + GRACE).min(0.0));
+            }
+            lower_to_zero(&mut stepped);
             if apply {
                 held.by_row[rows.clone()].copy_from_slice(&stepped);
                 softmax(&mut stepped);
@@ -162,6 +192,9 @@ impl Update<'_> {
             }
         }
         for (weights, pushes) in held.by_cell.iter_mut().zip(pushes.chunks(signals)).filter(|_| apply) {
+            if self.tilt.afresh {
+                weights.fill(0.0);
+            }
             for (backup, push) in self.backups.iter().zip(pushes) {
                 // Features sum to 1, so a constant changes no probability, and leaving it out saves digits.
                 let mean = backup.weights.iter().sum::<f64>() / weights.len() as f64;
@@ -175,8 +208,29 @@ impl Update<'_> {
     }
 }
 
-impl Search for Climber<'_> {
-    fn restart(&mut self) -> Result<()> {
+fn lower_to_zero(logits: &mut [f64]) {
+    let top = logits.iter().copied().fold(f64::MIN, f64::max);
+    logits.iter_mut().for_each(|logit| *logit -= top);
+}
+
+impl Planner for LinearClimber<'_> {
+    type Policy = Plan;
+
+    /// An estimated mass can be negative, so value iteration bounds nothing; and a mix of functions is no function.
+    fn pricer(&mut self) -> Option<&mut dyn Pricer> {
+        None
+    }
+
+    fn judge_held(&mut self) -> Result<Judged<Plan>> {
+        self.leave_the_sketch();
+        let seen = self.evaluate()?;
+        let policy = self.plan();
+        Ok(Judged { values: self.judge.confirm(&policy, seen)?, policy })
+    }
+}
+
+impl Climber for LinearClimber<'_> {
+    fn hold_base(&mut self) -> Result<()> {
         let dynamics = &self.operator.dynamics;
         for (step, (held, nodes)) in self.held.iter_mut().zip(&dynamics.nodes).enumerate() {
             let cells = self.partitions.get(step).map_or(0, |partition| partition.count);
@@ -189,11 +243,12 @@ impl Search for Climber<'_> {
         Ok(())
     }
 
-    fn backward(&mut self) -> Result<Vec<f64>> {
+    fn evaluate(&mut self) -> Result<Vec<f64>> {
         self.operator.sweep(Decision::Held)
     }
 
-    fn forward(&mut self, inertia: f64) -> Result<()> {
+    fn survey(&mut self, Survey { inertia, .. }: Survey, tilts: &[Tilt]) -> Result<Reading> {
+        let values = self.evaluate()?;
         let grain = self.grain().div_ceil(self.held.len());
         let Operator { dynamics, gains, pass, monitor, .. } = &*self.operator;
         self.visits.par_iter_mut().with_min_len(grain).enumerate().for_each(|(signal, visits)| {
@@ -205,15 +260,16 @@ impl Search for Climber<'_> {
                     .for_each(|(average, mass)| *average += (1.0 - inertia) * (*mass - *average));
             }
         });
-        monitor.advance(gains.len() * dynamics.horizon())
+        monitor.advance(gains.len() * dynamics.horizon())?;
+        Ok(Reading { values, changes: self.predict(tilts)? })
     }
 
-    fn predict(&mut self, step: &Step) -> Result<Vec<f64>> {
-        Ok(self.take_step(step, false))
+    fn predict(&mut self, tilts: &[Tilt]) -> Result<Vec<Vec<f64>>> {
+        Ok(tilts.iter().map(|tilt| self.tilt(tilt, false)).collect())
     }
 
-    fn advance(&mut self, step: &Step) -> Result<()> {
-        self.take_step(step, true);
+    fn advance(&mut self, tilt: &Tilt) -> Result<()> {
+        self.tilt(tilt, true);
         Ok(())
     }
 
@@ -237,11 +293,20 @@ impl Search for Climber<'_> {
         self.tabulate();
         Ok(())
     }
+
+    fn pass_work(&self) -> f64 {
+        WORK_FACTOR * self.operator.dynamics.work()
+    }
+
+    fn pass_units(&self) -> usize {
+        self.held.len()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::Scope;
     use crate::engine::Work;
     use crate::offline::design::Design;
     use crate::offline::estimate::Estimate;
@@ -265,14 +330,14 @@ mod tests {
                 // The prediction leaves out the clip, so put that out of reach.
                 let steps = planner.fast.gains.iter_mut().flat_map(|gains| &mut gains.steps);
                 steps.for_each(|step| (step.low, step.high) = (-1e9, 1e9));
-                let mut climber = Climber::new(&mut planner.fast, &[]);
-                let step = Step { pull: vec![1e-5, 2e-5], share: vec![0.5, 0.5], floor: 0.0 };
-                climber.restart()?;
-                let before = climber.backward()?;
-                climber.forward(0.0)?;
-                let predicted = climber.predict(&step)?;
-                climber.advance(&step)?;
-                for ((after, before), predicted) in climber.backward()?.into_iter().zip(before).zip(predicted)
+                let mut climber = LinearClimber::new(&mut planner.fast, &[], &mut planner.second);
+                let tilt = Tilt::plain(vec![1e-5, 2e-5], vec![0.5, 0.5]);
+                climber.hold_base()?;
+                let Reading { values, changes } =
+                    climber.survey(Survey::exact(Scope::AllRows), std::slice::from_ref(&tilt))?;
+                climber.advance(&tilt)?;
+                for ((after, before), predicted) in
+                    climber.evaluate()?.into_iter().zip(values).zip(&changes[0])
                 {
                     let change = after - before;
                     assert!(

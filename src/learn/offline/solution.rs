@@ -74,7 +74,7 @@ pub(super) fn report(
     problem: &OfflineProblem,
     mut estimate: Estimate,
     mut planner: Planner,
-    Answer { policy: plan, attainable, upper_bound, if_unmet, .. }: Answer<Plan>,
+    Answer { policy: plan, attainable, if_unmet, .. }: Answer<Plan>,
     site: &Site,
     prepared: f64,
 ) -> Result<OfflineSolution> {
@@ -103,7 +103,7 @@ pub(super) fn report(
     let verify = planner.second.seconds;
     let solve = site.started.elapsed().as_secs_f64() - prepared - verify;
     let seconds = Seconds { prepare: prepared, solve, verify, ..Seconds::default() };
-    let answer = Answer { policy, values, attainable, upper_bound, if_unmet };
+    let answer = Answer::unbounded(policy, values, attainable, if_unmet);
     let warnings = estimate.design.warnings.iter().cloned().chain(coverage::mismatches(problem, &estimate));
     let mut solution = answer.report_on(problem.constraints(), warnings.collect(), site, seconds);
     solution.warnings.extend((solution.status == Status::Infeasible).then(|| {

@@ -23,8 +23,7 @@ use stage::Setting;
 use start::Start;
 use tables::Tables;
 
-use super::goal::{Goal, shortfall};
-use super::{Answer, attainable, only};
+use super::{Answer, Bound, attainable, shortfall};
 use crate::backend::memory::{Adversary, Pair};
 use crate::engine::Engine;
 use crate::model::{Fitted, MemoryPolicy, Policy};
@@ -33,6 +32,8 @@ use crate::{Certificate, Evaluation, FrontierPoint, Result, Solution, Status};
 const FRONTIER_POINTS: usize = 201;
 /// A policy aims this far above the floor, in spans. Each is tried until rounding leaves it on the right side.
 const MARGINS: [f64; 3] = [1e-11, 1e-8, 1e-5];
+/// In spans: how far the rounding in the rows' dual solutions may put a reward above the tables' bound.
+const TABLE_ROUNDING: f64 = 1e-9;
 
 /// A Markov answer, with the tight bound.
 pub(crate) fn certify(engine: &mut Engine, request: &Request, penalty: Option<f64>) -> Result<Solution> {
@@ -45,10 +46,9 @@ pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Resul
         let better = tables.map(|tables| best_policy(engine, tables)).transpose()?.flatten();
         let (policy, values) = match better.filter(|(_, values)| values[0] > markov.values[0]) {
             Some(better) => better,
-            None => (MemoryPolicy::from_markov(problem, &markov.policy)?, markov.values),
+            None => (MemoryPolicy::from_markov(problem, &markov.policy)?, markov.values.clone()),
         };
-        let Answer { attainable, upper_bound, if_unmet, .. } = markov;
-        Ok(Answer { policy, values, attainable, upper_bound, if_unmet })
+        Ok(markov.with_policy(policy, values))
     })?;
     let unattained =
         solution.certificate.as_ref().and_then(|found| request::explain_unattained(found, solution.reward));
@@ -61,9 +61,9 @@ pub(crate) fn evaluate(engine: &mut Engine, policy: &MemoryPolicy) -> Result<Eva
     let fitted = Fitted::new(problem, policy)?;
     engine.monitor().begin("evaluating", (2 * signals - 1) * problem.horizon());
     let referee = engine.referee(&Adversary::new(problem)?);
-    let (values, attainable) =
-        engine.verify(|judge| Ok((referee.evaluate(&fitted)?, attainable(judge, signals)?)))?;
-    Ok(Answer { policy: (), values, attainable, upper_bound: None, if_unmet: Status::Relaxed }.report(engine))
+    let mut values = engine.verify(|_| referee.evaluate(&fitted))?;
+    let attainable = attainable(engine, &mut values)?;
+    Ok(Answer::unbounded((), values, attainable, Status::Relaxed).report(engine))
 }
 
 /// Finds the Markov answer, refines the tables if they could add to it, and lets `choose` pick the policy.
@@ -78,15 +78,17 @@ fn solve<P>(
     let Some(floor) = problem.constraints().first().map(|constraint| constraint.floor()) else {
         return Ok(choose(engine, None, markov)?.report(engine));
     };
-    let spans = spans(engine, floor)?;
-    let target = request.target(engine, spans, floor, markov.upper_bound);
+    let spans = [markov.spans[0], markov.spans[1]];
+    let cheap_bound = markov.upper_bound.map(|bound| bound.value);
+    let target = request.target(engine, spans, floor, cheap_bound);
     let mut secured = Some(markov.values[0]).filter(|_| shortfall(markov.values[1], floor) == 0.0);
-    let known_gap = markov.upper_bound.map_or(0.0, |bound| bound - secured.unwrap_or(f64::NEG_INFINITY));
+    let known_gap = cheap_bound.map_or(0.0, |bound| bound - secured.unwrap_or(f64::NEG_INFINITY));
 
     let adversary = Adversary::new(problem)?;
     let referee = engine.referee(&adversary);
     let setting = Setting { problem, adversary: &adversary, referee: referee.as_ref(), spans };
     let (mut tables, mut end, mut frontier) = (None, End::Met, Vec::new());
+    let mut faults = Vec::new();
     if request.frontier || known_gap > target.gap * spans[0] {
         monitor.begin("filling the tables", problem.horizon());
         // A frontier that was asked for is returned, however coarse.
@@ -100,34 +102,29 @@ fn solve<P>(
         tables.settle();
         let start = Start::new(problem.start_mass(), &tables.cells);
         if let Some((bound, floor)) = markov.upper_bound.as_mut().zip(target.floor) {
-            *bound = bound.min(start.bound(floor) * spans[0]);
+            let tight = start.bound(floor) * spans[0];
+            *bound =
+                bound.least(Bound { value: tight, rounding: bound.rounding.max(TABLE_ROUNDING * spans[0]) });
             secured = Some(secured.unwrap_or(f64::NEG_INFINITY).max(start.reward(floor) * spans[0]));
         }
         if request.frontier {
-            frontier = trace_frontier(&start, spans, problem.signals()[1].sign);
+            frontier = trace_frontier(&start, spans, problem.signals()[1].sign, &mut faults);
         }
+    }
+    if let Some((bound, secured)) = markov.upper_bound.zip(secured) {
+        let checked = bound.beside(secured).map_err(|fault| faults.push(fault));
+        markov.upper_bound = checked.ok().map(|value| Bound { value, ..bound });
     }
     let table_bytes = tables.as_ref().map_or(0, Tables::bytes);
     let mut solution =
         choose(engine, tables.as_ref().filter(|_| target.floor.is_some()), markov)?.report(engine);
     let met = solution.status == Status::Solved;
     let gap = solution.upper_bound.filter(|_| met).map(|bound| bound - solution.reward);
-    let reward_with_memory = secured.zip(solution.upper_bound).map(|(secured, bound)| secured.min(bound));
+    let reward_with_memory = secured.filter(|_| cheap_bound.is_some());
     solution.certificate =
         Some(Certificate { gap, span: spans[0], reward_with_memory, table_bytes, frontier });
-    solution.warnings.extend(request::explain(end, problem));
+    solution.warnings.extend(request::explain(end, problem).into_iter().chain(faults.into_iter().take(1)));
     Ok(solution)
-}
-
-/// The difference in each signal between the richest policy and the safest.
-fn spans(engine: &mut Engine, floor: f64) -> Result<Pair> {
-    let extreme = |signal: usize| {
-        let judge = engine.judge()?;
-        let (_, policy) = judge.greedy(&only(signal, 2))?;
-        judge.evaluate(&policy)
-    };
-    let spans = Goal::new(vec![floor], &(0..2).map(extreme).collect::<Result<Vec<_>>>()?, None).spans;
-    Ok([spans[0], spans[1]])
 }
 
 /// The tables' best policy that the referee finds feasible, with its values.
@@ -145,19 +142,18 @@ fn best_policy(engine: &mut Engine, tables: &Tables) -> Result<Option<(MemoryPol
     Ok(None)
 }
 
-/// Evenly spaced thresholds, from the loosest that binds to the strictest that can be met.
-fn trace_frontier(start: &Start, spans: Pair, sign: f64) -> Vec<FrontierPoint> {
+/// Evenly spaced thresholds, from the loosest that binds to the strictest that can be met. A point whose bound is
+/// at fault is left out.
+fn trace_frontier(start: &Start, spans: Pair, sign: f64, faults: &mut Vec<String>) -> Vec<FrontierPoint> {
     let [low, high] = start.levels();
     let point = |index: usize| {
         let floor = high - (high - low) * (FRONTIER_POINTS - 1 - index) as f64 / (FRONTIER_POINTS - 1) as f64;
         let reward = start.reward(floor) * spans[0];
-        FrontierPoint {
-            threshold: sign * floor * spans[1] + 0.0,
-            reward,
-            upper_bound: (start.bound(floor) * spans[0]).max(reward),
-        }
+        let bound = Bound { value: start.bound(floor) * spans[0], rounding: TABLE_ROUNDING * spans[0] };
+        let upper_bound = bound.beside(reward).map_err(|fault| faults.push(fault)).ok()?;
+        Some(FrontierPoint { threshold: sign * floor * spans[1] + 0.0, reward, upper_bound })
     };
-    let mut points: Vec<FrontierPoint> = (0..FRONTIER_POINTS).map(point).collect();
+    let mut points: Vec<FrontierPoint> = (0..FRONTIER_POINTS).filter_map(point).collect();
     points.dedup_by_key(|point| point.threshold);
     points
 }

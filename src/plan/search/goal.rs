@@ -1,5 +1,7 @@
 //! What a search is after, and which of two policies is nearer to it.
 
+use crate::plan::Bound;
+
 /// A value this close to a threshold, relative to it, differs from it only by f64 rounding.
 const ROUNDING: f64 = 1e-12;
 
@@ -12,9 +14,10 @@ pub(crate) fn shortfall(value: f64, floor: f64) -> f64 {
 #[derive(Clone, Debug)]
 pub(crate) struct Goal {
     pub floors: Vec<f64>,
-    /// For each constraint, the highest value of any policy.
-    pub attainable: Vec<f64>,
-    /// For each signal, a positive size of the differences between good policies.
+    /// For each signal, the highest value of any policy, and how far that may be from the truth.
+    pub best: Vec<f64>,
+    errors: Vec<f64>,
+    /// For each signal, a positive size of the differences between the signals' own best policies.
     pub spans: Vec<f64>,
     /// The price of a unit of shortfall, if the constraints are soft.
     pub penalty: Option<f64>,
@@ -22,7 +25,7 @@ pub(crate) struct Goal {
 
 impl Goal {
     /// `extremes[j]` holds the values of the policy that is best for signal `j` alone.
-    pub fn new(floors: Vec<f64>, extremes: &[Vec<f64>], penalty: Option<f64>) -> Self {
+    pub fn new(floors: Vec<f64>, extremes: &[&[f64]], errors: Vec<f64>, penalty: Option<f64>) -> Self {
         let span = |signal: usize| {
             let best = extremes[signal][signal];
             let span = extremes.iter().map(|values| best - values[signal]).fold(0.0, f64::max);
@@ -33,7 +36,8 @@ impl Goal {
                 .unwrap_or(1.0)
         };
         Self {
-            attainable: (1..extremes.len()).map(|signal| extremes[signal][signal]).collect(),
+            errors,
+            best: (0..extremes.len()).map(|signal| extremes[signal][signal]).collect(),
             spans: (0..extremes.len()).map(span).collect(),
             floors,
             penalty,
@@ -48,9 +52,26 @@ impl Goal {
         self.shortfalls(values).all(|shortfall| shortfall == 0.0)
     }
 
-    /// Whether some floor is out of reach even on its own.
+    /// Whether some floor is missed even by the policy that is best for it.
     pub fn is_unattainable(&self) -> bool {
-        self.attainable.iter().zip(&self.floors).any(|(&best, &floor)| shortfall(best, floor) > 0.0)
+        !self.is_met(&self.best)
+    }
+
+    /// Whether that is proved, whatever the errors.
+    pub fn is_out_of_reach(&self) -> bool {
+        let highest: Vec<f64> =
+            self.best.iter().zip(&self.errors).map(|(best, error)| best + error).collect();
+        !self.is_met(&highest)
+    }
+
+    /// A signal's floor, as far as it can be met.
+    pub fn aim(&self, signal: usize) -> f64 {
+        let floor = self.floors[signal - 1];
+        if shortfall(self.best[signal], floor) > 0.0 { self.best[signal] } else { floor }
+    }
+
+    pub fn unconstrained_bound(&self) -> Bound {
+        Bound { value: self.best[0], rounding: self.errors[0] + ROUNDING * self.best[0].abs() }
     }
 
     /// Under a penalty, the higher objective wins. Otherwise the lower violation does, and then the higher reward.
@@ -60,12 +81,10 @@ impl Goal {
             return objective(challenger) > objective(holder);
         }
         // The part of a shortfall that no policy avoids could swamp the part in which they differ.
-        let aim = |k: usize| match (self.attainable[k], self.floors[k]) {
-            (best, floor) if shortfall(best, floor) > 0.0 => best,
-            (_, floor) => floor,
-        };
         let violation = |values: &[f64]| -> f64 {
-            (0..self.floors.len()).map(|k| shortfall(values[k + 1], aim(k)) / self.spans[k + 1]).sum()
+            (1..values.len())
+                .map(|signal| shortfall(values[signal], self.aim(signal)) / self.spans[signal])
+                .sum()
         };
         let (new, old) = (violation(challenger), violation(holder));
         if (new - old).abs() <= ROUNDING * old { challenger[0] > holder[0] } else { new < old }

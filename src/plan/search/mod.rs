@@ -1,0 +1,254 @@
+//! The one search under constraints, for tables and for logs.
+//!
+//! It starts from each signal's own best policy. Prices then give a bound and a mix, the ascent improves on the mix,
+//! and the judge checks the result. Signal 0 is the reward, and more is always better.
+
+mod ascent;
+mod goal;
+mod master;
+mod multipliers;
+mod planner;
+mod pricing;
+mod schedule;
+
+pub(crate) use goal::{Goal, shortfall};
+pub(crate) use planner::{Climber, Judged, Planner, Pricer};
+pub(crate) use schedule::iterations;
+
+use ascent::Ascent;
+use master::Mix;
+use pricing::Pricing;
+
+use super::{Answer, Bound};
+use crate::progress::Monitor;
+use crate::{Result, Status};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<rustc_hash::FxHashMap<String, f64>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    });
+    ALL.get(name).copied().unwrap_or(default)
+}
+
+/// How often a policy that the judge finds just short is moved and judged again.
+const ATTEMPTS: i32 = 4;
+/// If the search's values differ from the judge's by this share of a scale, f32 is too coarse for the problem.
+const COARSE: f64 = 1e-3;
+
+/// The search's own values of the policy that its climber keeps, which is the best that it has seen.
+struct Kept<'a> {
+    goal: &'a Goal,
+    monitor: &'a Monitor,
+    values: Option<Vec<f64>>,
+}
+
+impl Kept<'_> {
+    /// Keeps the held policy if it is better.
+    fn consider(&mut self, climber: &mut dyn Climber, values: &[f64]) -> Result<()> {
+        if self.values.as_ref().is_none_or(|kept| self.goal.prefers(values, kept)) {
+            climber.keep()?;
+            self.values = Some(values.to_vec());
+            self.feasible_reward()
+                .inspect(|reward| self.monitor.remark(|| format!("best reward {}", *reward as f32)));
+        }
+        Ok(())
+    }
+
+    fn feasible_reward(&self) -> Option<f64> {
+        self.values.as_ref().filter(|values| self.goal.is_met(values)).map(|values| values[0])
+    }
+}
+
+pub(crate) struct Search<'a, P> {
+    goal: &'a Goal,
+    monitor: &'a Monitor,
+    best: Judged<P>,
+    bound: Option<Bound>,
+    proved_infeasible: bool,
+    /// Whether the reward's own optimum meets the constraints.
+    pub is_unconstrained: bool,
+    /// The weights of the last mix, and those of its parts.
+    prices: Option<Vec<f64>>,
+    hints: Vec<Vec<f64>>,
+}
+
+impl<'a, P> Search<'a, P> {
+    /// `richest` is the reward's own optimum.
+    pub fn new(goal: &'a Goal, richest: Judged<P>, monitor: &'a Monitor) -> Self {
+        monitor.found_answer();
+        Self {
+            goal,
+            monitor,
+            is_unconstrained: goal.is_met(&richest.values),
+            best: richest,
+            bound: None,
+            proved_infeasible: goal.is_out_of_reach(),
+            prices: None,
+            hints: Vec::new(),
+        }
+    }
+
+    pub fn offer(&mut self, judged: Judged<P>) {
+        if !self.is_unconstrained && self.goal.prefers(&judged.values, &self.best.values) {
+            self.best = judged;
+        }
+    }
+
+    /// Whether the policies so far settle the question. A single floor out of reach leaves only the safest.
+    pub fn is_over(&self) -> bool {
+        let is_hopeless =
+            self.goal.penalty.is_none() && self.goal.floors.len() == 1 && self.goal.is_unattainable();
+        self.is_unconstrained || is_hopeless || self.monitor.ends_search()
+    }
+
+    pub fn run(&mut self, planner: &mut impl Planner<Policy = P>) -> Result<()> {
+        while !self.is_over() && !self.attempt(planner)? && planner.can_sharpen() {
+            planner.sharpen();
+        }
+        Ok(())
+    }
+
+    /// Weights on the signals whose greedy policy is like the answer.
+    pub fn weights(&self) -> Vec<f64> {
+        let spans = self.goal.spans.iter().enumerate();
+        let unpriced = spans.map(|(signal, span)| f64::from((signal == 0) == self.is_unconstrained) / span);
+        self.prices.clone().unwrap_or_else(|| unpriced.collect())
+    }
+
+    /// `known` is a bound that holds without any search.
+    pub fn answer(self, known: Option<Bound>) -> Answer<P> {
+        let if_unmet = match self.goal.penalty {
+            Some(_) => Status::Relaxed,
+            None if self.proved_infeasible => Status::Infeasible,
+            None => Status::NoFeasiblePolicyFound,
+        };
+        Answer {
+            policy: self.best.policy,
+            values: self.best.values,
+            attainable: self.goal.best[1..].to_vec(),
+            spans: self.goal.spans.clone(),
+            upper_bound: self.bound.or(known).filter(|_| !self.proved_infeasible),
+            if_unmet,
+        }
+    }
+
+    /// One whole search at the planner's precision. Returns whether that was enough.
+    fn attempt(&mut self, planner: &mut impl Planner<Policy = P>) -> Result<bool> {
+        let Self { goal, monitor, .. } = *self;
+        let mut kept = Kept { goal, monitor, values: None };
+        let can_sharpen = planner.can_sharpen();
+        let Some(pricer) = planner.pricer() else {
+            let weights: Vec<f64> = goal.spans.iter().map(|span| goal.spans[0] / span).collect();
+            return self.climb(planner, Ascent::new(goal, &goal.spans, &weights, monitor), kept);
+        };
+        let signals = goal.best.len();
+        monitor.begin("pricing the constraints", 8 * signals * signals * pricer.pass_units());
+        let mut pricing = Pricing::new(pricer, goal, &self.hints, &mut kept, monitor)?;
+        let mut mix = pricing.find_mix(pricer, None, &mut kept)?;
+        let is_linear = pricer.is_linear();
+        if !is_linear {
+            let rounds = schedule::bound_rounds(pricer.pass_work() * signals as f64, signals - 1);
+            pricing.lower_the_bound(pricer, rounds)?;
+        }
+        if goal.penalty.is_some() {
+            mix = pricing.find_mix(pricer, goal.penalty, &mut kept)?;
+        }
+        self.proved_infeasible |= pricing.proved_infeasible;
+        // If the linear program fails, the search goes on from the first plane.
+        let mix = mix.unwrap_or_else(|| Mix { shares: vec![1.0], weights: vec![1.0; signals] });
+        self.prices = Some(mix.weights.clone());
+        self.hints = pricing.parts(&mix).iter().map(|(_, weights)| weights.to_vec()).collect();
+        if is_linear && can_sharpen && !monitor.ends_search() {
+            // Only a mix in f64 is exact, and it takes few rounds from these parts.
+            return Ok(false);
+        }
+        if !self.proved_infeasible {
+            let bound = pricing.upper_bound(pricer)?;
+            self.bound = Some(self.bound.map_or(bound, |known| known.least(bound)));
+        }
+        pricer.mix(&pricing.parts(&mix))?;
+        if is_linear && self.settle_mix(planner, &pricing, &mix)? {
+            return Ok(true);
+        }
+        self.climb(planner, Ascent::new(goal, &pricing.scales(), &mix.weights, monitor), kept)
+    }
+
+    /// Judges the held mix, and aims it higher while rounding leaves it short. Returns whether it is the answer.
+    fn settle_mix(
+        &mut self,
+        planner: &mut impl Planner<Policy = P>,
+        pricing: &Pricing,
+        mix: &Mix,
+    ) -> Result<bool> {
+        let mut missed = vec![0.0; mix.weights.len()];
+        for attempt in 1..=ATTEMPTS {
+            let values = self.judge(planner)?;
+            if self.goal.is_met(&values) || self.proved_infeasible {
+                return Ok(true);
+            }
+            for (signal, miss) in self.goal.shortfalls(&values).enumerate() {
+                missed[signal + 1] += 2f64.powi(attempt) * miss;
+            }
+            let (Some(higher), Some(pricer)) = (pricing.mix_above(&missed), planner.pricer()) else { break };
+            pricer.mix(&pricing.parts(&higher))?;
+        }
+        Ok(self.goal.penalty.is_some())
+    }
+
+    /// Runs the ascent, and moves its best policy until the judge agrees that it meets the constraints. Returns
+    /// whether the two saw the same values.
+    fn climb(
+        &mut self,
+        planner: &mut impl Planner<Policy = P>,
+        mut ascent: Ascent,
+        mut kept: Kept,
+    ) -> Result<bool> {
+        let Self { goal, monitor, .. } = *self;
+        if self.proved_infeasible && goal.penalty.is_none() && kept.values.is_some() {
+            let values = planner.evaluate()?;
+            kept.consider(planner, &values)?;
+        } else {
+            schedule::search(
+                planner,
+                &mut ascent,
+                goal,
+                self.bound.map(|bound| bound.value),
+                &mut kept,
+                monitor,
+            )?;
+        }
+        let Some(mut seen) = kept.values else { return Ok(true) };
+        monitor.begin("checking", 2 * goal.best.len() * planner.pass_units());
+        planner.restore()?;
+        let mut aims = ascent.aims();
+        for attempt in 1..=ATTEMPTS {
+            let values = self.judge(planner)?;
+            let agrees =
+                |signal: usize| (seen[signal] - values[signal]).abs() <= COARSE * ascent.scales[signal];
+            if planner.can_sharpen() && !(0..values.len()).all(agrees) && !monitor.ends_search() {
+                return Ok(false);
+            }
+            let is_hopeless = attempt > 1 && !goal.is_met(&seen) || self.proved_infeasible;
+            if goal.is_met(&values) || is_hopeless || attempt == ATTEMPTS {
+                break;
+            }
+            seen = planner.evaluate()?;
+            for (constraint, aim) in aims.iter_mut().enumerate() {
+                let error = (seen[constraint + 1] - values[constraint + 1]).max(0.0);
+                *aim += f64::from(attempt + 1) * error;
+            }
+            seen = ascent.land(planner, &aims)?;
+        }
+        Ok(true)
+    }
+
+    /// Offers the held policy, and returns the judge's values of it.
+    fn judge(&mut self, planner: &mut impl Planner<Policy = P>) -> Result<Vec<f64>> {
+        let judged = planner.judge_held()?;
+        let values = judged.values.clone();
+        self.offer(judged);
+        Ok(values)
+    }
+}
