@@ -45,6 +45,7 @@ mod progress;
 mod python;
 mod random;
 mod reference;
+mod request;
 mod solution;
 mod solver;
 mod sweep;

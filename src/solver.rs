@@ -8,15 +8,20 @@ use crate::engine::{BackendKind, Dual, Engine, Settings};
 use crate::error::require;
 use crate::model::{MemoryPolicy, Policy, Problem};
 use crate::plan::memory::{self, Request};
+use crate::request::{ComputeOptions, Mention, SearchOptions, Spelling, TimeLimit};
 use crate::{Evaluation, Progress, Result, Solution, plan};
 
 /// Solves problems and evaluates policies. The defaults need no tuning.
+///
+/// A setting that has no effect on a job gives a warning in its result. The exception is the settings of a search,
+/// such as the penalty, which are passed over in silence when the same solver goes on to judge or play a policy.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Solver {
     pub(crate) settings: Settings,
     pub(crate) penalty: Option<f64>,
     pub(crate) request: Request,
+    pub(crate) spelling: Spelling,
 }
 
 impl Solver {
@@ -81,18 +86,11 @@ impl Solver {
         self
     }
 
-    /// Stops refining a certificate this long after the solve began. The Markov search before it, and the check of
-    /// the policy after it, always finish.
+    /// Ends any search this long after the solve began, with the best policy so far and a warning. The passes that
+    /// find a first policy, and the check of the one that is returned, always finish.
     pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.settings.time_limit = Some(limit);
         self.request.time_limit = Some(limit);
-        self
-    }
-
-    /// [`Self::gap`] and [`Self::time_limit`] as a front end has them. Too many seconds to count mean no limit.
-    pub(crate) fn refining(mut self, gap: Option<f64>, seconds: Option<f64>) -> Self {
-        self.request.gap = gap;
-        self.request.time_limit =
-            seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         self
     }
 
@@ -107,21 +105,21 @@ impl Solver {
     /// The answer is optimal with no binding constraint, or at radius 0. Otherwise it comes from a local search,
     /// and [`Solution::upper_bound`] says how much could be left.
     pub fn solve(&self, problem: &Problem) -> Result<Solution> {
+        let search = self.search_options();
+        search.check()?;
         self.check_penalty()?;
         // An infinite penalty is a hard constraint.
         let penalty = self.penalty.filter(|penalty| penalty.is_finite());
-        if self.request.certify || self.request.frontier {
-            return self.with_certificate(problem, |engine| memory::certify(engine, &self.request, penalty));
-        }
-        require!(
-            self.request.gap.is_none() && self.request.time_limit.is_none(),
-            "a gap or a time limit belongs to a certificate; ask for one, or for a policy with memory"
-        );
-        self.settings.run(plan::solve_work(problem, self.settings.verify), |site| {
-            let mut engine = Engine::new(problem, site);
-            let answer = plan::solve(&mut engine, penalty)?;
-            Ok(answer.report(&engine))
-        })
+        let solution = if search.certifies() {
+            self.with_certificate(problem, |engine| memory::certify(engine, &self.request, penalty))?
+        } else {
+            self.settings.run(plan::solve_work(problem, self.settings.verify), |site| {
+                let mut engine = Engine::new(problem, site);
+                let answer = plan::solve(&mut engine, penalty)?;
+                Ok(answer.report(&engine))
+            })?
+        };
+        Ok(self.after_search(solution))
     }
 
     /// Finds a policy with a finite memory, and an upper bound that holds for every policy. It takes at most one
@@ -143,11 +141,10 @@ impl Solver {
     /// # Ok::<(), rcmdp::Error>(())
     /// ```
     pub fn solve_with_memory(&self, problem: &Problem) -> Result<Solution<MemoryPolicy>> {
-        require!(
-            self.penalty.is_none_or(|penalty| penalty == f64::INFINITY),
-            "a policy with memory takes a hard constraint, not a penalty; its frontier shows every trade-off"
-        );
-        self.with_certificate(problem, |engine| memory::solve_with_memory(engine, &self.request))
+        SearchOptions { memory: true, ..self.search_options() }.check()?;
+        let solution =
+            self.with_certificate(problem, |engine| memory::solve_with_memory(engine, &self.request))?;
+        Ok(self.after_search(solution))
     }
 
     pub(crate) fn check_penalty(&self) -> Result<()> {
@@ -170,20 +167,71 @@ impl Solver {
     /// The worst-case values of a policy with memory, always in f64. The adversary may see the memory. The policy may
     /// come from another model with the same labels, and the problem may have any constraints.
     pub fn evaluate_with_memory(&self, problem: &Problem, policy: &MemoryPolicy) -> Result<Evaluation> {
-        let settings = Settings { verify: true, ..self.settings.clone() };
-        settings.run(plan::evaluation_work(problem, true), |site| {
+        let settings = Settings { verify: true, time_limit: None, ..self.settings.clone() };
+        let evaluation = settings.run(plan::evaluation_work(problem, true), |site| {
             memory::evaluate(&mut Engine::new(problem, site), policy)
-        })
+        })?;
+        Ok(self.with_unused(evaluation, Vec::new()))
     }
 
     /// The worst-case values of a policy. It may come from another model with the same labels.
     pub fn evaluate(&self, problem: &Problem, policy: &Policy) -> Result<Evaluation> {
         let policy = policy.fitted_to(problem)?;
-        self.settings.run(plan::evaluation_work(problem, self.settings.verify), |site| {
+        let settings = Settings { time_limit: None, ..self.settings.clone() };
+        let evaluation = settings.run(plan::evaluation_work(problem, settings.verify), |site| {
             let mut engine = Engine::new(problem, site);
             let answer = plan::evaluate(&mut engine, &policy)?;
             Ok(answer.report(&engine))
-        })
+        })?;
+        Ok(self.with_unused(evaluation, Vec::new()))
+    }
+}
+
+/// To and from the options of a request.
+impl Solver {
+    /// It leaves the threads out, since a front end runs its whole job in a pool of that size.
+    pub(crate) fn for_front_end(compute: &ComputeOptions, spelling: Spelling) -> Self {
+        Self { spelling, ..Self::new() }
+            .backend(compute.backend)
+            .dual(compute.dual)
+            .verify(!compute.no_verify)
+    }
+
+    /// `spent` is the part of any time limit that has gone already.
+    pub(crate) fn searching(self, search: &SearchOptions, spent: Duration) -> Self {
+        let SearchOptions { penalty, certify, frontier, gap, time_limit, memory: _ } = *search;
+        let solver = Self { penalty, ..self }.certify(certify).frontier(frontier);
+        let solver = gap.into_iter().fold(solver, Self::gap);
+        time_limit.after(spent).into_iter().fold(solver, Self::time_limit)
+    }
+
+    pub(crate) fn compute_options(&self) -> ComputeOptions {
+        let Settings { backend, dual, threads, verify, .. } = self.settings;
+        ComputeOptions { backend, dual, threads, no_verify: !verify }
+    }
+
+    pub(crate) fn search_options(&self) -> SearchOptions {
+        let Request { certify, frontier, gap, time_limit } = self.request;
+        let time_limit = TimeLimit { seconds: time_limit.map(|limit| limit.as_secs_f64()) };
+        SearchOptions { penalty: self.penalty, memory: false, certify, frontier, gap, time_limit }
+    }
+
+    fn after_search<P>(&self, solution: Solution<P>) -> Solution<P> {
+        let unused = match solution.constraints[..] {
+            [] => self.search_options().unused_without_constraints(self.spelling),
+            _ => Vec::new(),
+        };
+        self.with_unused(solution, unused)
+    }
+
+    /// Adds a job's own warnings of unused options, and the one that any job may have.
+    pub(crate) fn with_unused<P>(&self, mut solution: Solution<P>, unused: Vec<String>) -> Solution<P> {
+        let no_verify = Mention::On("no_verify").when(solution.verified && !self.settings.verify);
+        solution.warnings.extend(unused);
+        solution
+            .warnings
+            .extend(self.spelling.unused([no_verify], "these values are always computed in f64"));
+        solution
     }
 }
 

@@ -4,7 +4,7 @@ import difflib
 import numbers
 import os
 import reprlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
@@ -50,13 +50,6 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise wrong_type(name, "True or False", value)
     return bool(value)
-
-
-def word(name: str, value: object, choices: Collection[str]) -> str:
-    found = instance(name, value, str, "a string").lower()
-    if found not in choices:
-        raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, choices))}")
-    return found
 
 
 def is_path(value: object) -> TypeGuard[Path]:

@@ -59,7 +59,8 @@ def solve_on(client: Any, plan: "Plan", indices: list[int], run: Run, finished: 
     if not indices:
         return
     # Dask runs a task on each of a worker's threads.
-    run, name = replace(run, threads=run.threads or 1), f"rcmdp-sweep-{uuid.uuid4().hex}"
+    run = replace(run, keywords={"threads": 1, **run.keywords})
+    name = f"rcmdp-sweep-{uuid.uuid4().hex}"
     client.register_plugin(_Delivery(pickle.dumps(plan, pickle.HIGHEST_PROTOCOL)), name=name)
     futures = []
     try:

@@ -102,8 +102,7 @@ def source_from(options: Mapping[str, Any], vocabularies: tuple[Vocabulary, Voca
     """The features that the keywords give. A map needs the log before it is a `Source`."""
     given = [name for name in ("features", "groups", "anchors", "bins") if name in options]
     given += ["one_hot"] * flag("one_hot", options.get("one_hot", False))
-    if len(given) != 1:
-        raise ValueError(f"give exactly one of features, one_hot, groups, anchors and bins, not {given or 'none'}")
+    _native.check_feature_sources(len(given))
     name, value = given[0], options[given[0]]
     if name == "one_hot":
         return {"one_hot": True}

@@ -14,7 +14,7 @@ from ._memory import MemoryPolicy
 from ._model import Model
 from ._policy import Policy
 from ._problem import Problem
-from ._running import Run
+from ._running import Run, warn
 from ._saving import Record
 from ._table import frame_of
 from ._text import aligned
@@ -49,6 +49,8 @@ class Adversary(Record):
     worst_case_visits: Floats
     """The same under `model`."""
     _against: Policy | MemoryPolicy
+    warnings: tuple[str, ...] = ()
+    """The keywords that had no effect."""
 
     def _stand_in_for(self, policy: Policy | MemoryPolicy) -> Policy | MemoryPolicy:
         """What to play on `model` in place of a policy."""
@@ -79,8 +81,9 @@ def find_adversary(problem: Problem, policy: Policy | MemoryPolicy, signal: str,
     harm, nominal_visits, worst_case_visits = (column[np.argsort(order)] for column in columns)
     model = problem.model._sibling(native)
     model._start = problem.question.start
+    found = json.loads(totals)
     return Adversary(
-        **json.loads(totals),
+        **found | {"warnings": warn(found["warnings"])},
         model=model,
         policy=Policy(markov, model),
         values=values.reshape(-1, len(model._states)),
@@ -101,6 +104,8 @@ class Episodes(Record):
     lengths: NDArray[np.int64]
     """The number of moves in each episode."""
     _moves: dict[str, NDArray[Any]] | None
+    warnings: tuple[str, ...] = ()
+    """The keywords that had no effect."""
 
     @property
     def mean(self) -> dict[str, float]:
@@ -137,4 +142,4 @@ def episodes_from(native: _native.Episodes, model: Model, record: bool, log_out:
         if log_out is not None:
             log.write(log_out)
         moves = log_columns(log, model._vocabularies) if record else None
-    return Episodes(dict(zip(model.signals, totals, strict=True)), lengths, moves)
+    return Episodes(dict(zip(model.signals, totals, strict=True)), lengths, moves, warn(native.warnings()))

@@ -1,12 +1,13 @@
 """Learning from a simulator."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Unpack
+import time
+from dataclasses import dataclass, replace
+from typing import Unpack
 
 from . import _native
-from ._arguments import Path, flag, is_path, keywords, number, whole, wrong_type
+from ._arguments import Path, is_path, keywords, wrong_type
+from ._keywords import LEARN, PROBLEM, typed
 from ._model import Model
 from ._policy import Policy
 from ._problem import Problem, ProblemOptions, destinations, problem_inputs, question_from
@@ -25,20 +26,9 @@ class LearnOptions(ProblemOptions, total=False):
     strict: bool | None
     pool: bool | None
     seed: int | None
+    time_limit: float | None
     policy_out: Path | None
     model_out: Path | None
-
-
-class Budget:
-    """How much to draw."""
-
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.samples = whole("samples", options["samples"], 1) if "samples" in options else None
-        self.epsilon, self.delta, self.zeta = (
-            number(name, options[name]) if name in options else None for name in ("epsilon", "delta", "zeta")
-        )
-        self.strict, self.pool = (flag(name, options.get(name, False)) for name in ("strict", "pool"))
-        self.seed = whole("seed", options.get("seed", 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +45,9 @@ class Learned(Result[Policy]):
     penalty: float | None
     """The oracle's price for a unit of shortfall; `None` for hard constraints."""
 
+    def _can_certify(self) -> bool:
+        return False
+
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("Samples", f"{self.samples} for each step, state and action; {self.total_samples:.6g} in all")]
         if self.true is not None:
@@ -67,15 +60,17 @@ def learn(model: Model | Simulator | Path, horizon: int, **options: Unpack[Learn
     """Draws from every step, state and action of a model or a `Simulator`, and plans on what came up.
 
     Give `samples`, or `epsilon` and `delta` for as many as the theorems ask. The other keywords are the flags of
-    `rcmdp learn`: `zeta`, `strict`, `pool`, `seed`, `policy_out`, `model_out`, and those that state a problem.
+    `rcmdp learn`: `zeta`, `strict`, `pool`, `seed`, `time_limit`, `policy_out`, `model_out`, and those that state a
+    problem.
     """
     given = keywords("learn", options, LearnOptions)
-    budget, truth = Budget(given), None
+    started = time.monotonic()
+    budget = typed(given, LEARN)
+    _native.check_learning(budget | typed(given, PROBLEM))
+    truth = None
     policy_out, model_out = destinations(
         problem_inputs(model, given), policy_out=given.get("policy_out"), model_out=given.get("model_out")
     )
-    if "confidence" in given:
-        raise ValueError("confidence does not go with learn; pass it to solve, with the learned result's model")
     with running(given) as run:
         if isinstance(model, Simulator):
             if "payoff" in given:
@@ -92,7 +87,7 @@ def learn(model: Model | Simulator | Path, horizon: int, **options: Unpack[Learn
         empirical._start = question.start
         if model_out is not None:
             empirical.save(model_out)
-        values, native, interrupted = sampled.solve(run)
+        values, native, interrupted = sampled.solve(replace(run, spent=time.monotonic() - started))
         policy, true = Policy(native, empirical), None
         if policy_out is not None:
             policy.save(policy_out)

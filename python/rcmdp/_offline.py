@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import numpy as np
 
 from . import _native
-from ._arguments import Path, flag, floats, instance, is_path, keywords, number, whole
+from ._arguments import Path, floats, is_path, keywords
 from ._features import FeatureMap, FeaturePolicy, source_from, takes_points
+from ._keywords import OFFLINE, typed
 from ._labels import Vocabulary, name_of
 from ._log import log_from
 from ._model import Model
 from ._places import PerState, start_from
 from ._policy import Policy
-from ._problem import destinations, inputs, thresholds
+from ._problem import destinations, inputs
 from ._result import Values, unless_interrupted, values_from
 from ._running import RunOptions, running
 from ._table import frame_of
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _Axis = int | tuple[float, float, int]
-# The engine takes them in this order.
-_NUMBERS = ("ridge", "bonus", "caution", "misspecification", "epsilon", "delta")
 
 
 class OfflineOptions(RunOptions, total=False):
@@ -54,6 +53,7 @@ class OfflineOptions(RunOptions, total=False):
     epsilon: float | None
     delta: float | None
     seed: int | None
+    time_limit: float | None
     policy_out: Path | None
 
 
@@ -64,28 +64,6 @@ def _start(value: Any, continuous: bool) -> PerState:
     if isinstance(value, str | tuple | int | float | np.generic) and not (is_path(value) and os.path.isfile(value)):
         value = {name_of("start", value): 1.0}
     return start_from(value, None)
-
-
-class LogQuestion:
-    """Checked `OfflineOptions`."""
-
-    def __init__(self, options: Mapping[str, Any], continuous: bool) -> None:
-        radius = floats("radius", options.get("radius", 0))
-        if radius.ndim > 1 or not radius.size:
-            raise ValueError(f"radius has shape {radius.shape}, but must be one number, or one for each feature")
-        self.radius = radius.ravel().tolist()
-        self.horizon = whole("horizon", options["horizon"], 1) if "horizon" in options else None
-        self.start = _start(options["start"], continuous) if "start" in options else None
-        self.discount = number("discount", options.get("discount", 1))
-        self.at_least, self.at_most, self.worst_value = (
-            thresholds(name, options) for name in ("at_least", "at_most", "worst_value")
-        )
-        self.method = instance("method", options.get("method", "default"), str, "a string")
-        self.no_subsample = flag("no_subsample", options.get("no_subsample", False))
-        self.seed = whole("seed", options.get("seed", 0))
-        self.numbers = [number(name, options[name]) if name in options else None for name in _NUMBERS]
-        if "epsilon" in options and "penalty" in options:
-            raise ValueError("epsilon sets the penalty, so give only one of the two")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,11 +106,14 @@ def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -
     (policy_out,) = destinations(protected, policy_out=given.get("policy_out"))
     vocabularies = (Vocabulary(), Vocabulary())
     source = source_from(given, vocabularies)
-    question = LogQuestion(given, takes_points(source))
+    asked = typed(given, OFFLINE)
+    start = _start(given["start"], takes_points(source)) if "start" in given else None
     with running(given) as run:
         episodes = log_from(log, takes_points(source), vocabularies)
         described = source._source(episodes, vocabularies[1]) if isinstance(source, FeatureMap) else source
-        values, table, function, interrupted = _native.offline(episodes, SimpleNamespace(**described), question, run)
+        values, table, function, interrupted = _native.offline(
+            episodes, SimpleNamespace(**described), start, asked, run
+        )
     policy: Policy | FeaturePolicy
     if table is not None:
         policy = Policy(table[0], Model._wrap(table[1], vocabularies))

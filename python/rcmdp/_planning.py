@@ -28,8 +28,8 @@ def solve(model: Model | Path, horizon: int, **options: Unpack[SolveOptions]) ->
     - the adversary: `set`, `radius`, `confidence`, `reach`, `order`, `coordinates`;
     - the episode: `start`, `discount`, `terminal`, `payoff`;
     - the constraints: `at_least={"utility": 2}`, `at_most={"cost": 0.5}`, `penalty`;
-    - the certificate: `memory`, `certify`, `gap`, `time_limit`, `frontier_out`, or `frontier` to keep it here;
-    - the computation: `backend`, `dual`, `threads`, `no_verify`, `progress`, `policy_out`.
+    - the certificate: `memory`, `certify`, `gap`, `frontier_out`, or `frontier` to keep it here;
+    - the computation: `backend`, `dual`, `threads`, `no_verify`, `time_limit`, `progress`, `policy_out`.
 
     Ctrl-C raises `Interrupted`, whose `result` has the best policy so far.
     """

@@ -1,13 +1,14 @@
 """The keywords that state a problem."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 from . import _native
-from ._arguments import is_path, named, number, optional_path, whole, word
+from ._arguments import is_path, optional_path, whole
+from ._keywords import PROBLEM, typed
 from ._labels import Labels
 from ._model import Model, ModelOptions, model_from
 from ._places import PerState, coordinates_from, start_from
@@ -48,43 +49,22 @@ class Question:
         return replace(self, ball="tv", radius=0.0, confidence=None, at_least=[], at_most=[])
 
 
-def thresholds(argument: str, options: Mapping[str, Any]) -> list[tuple[str, float]]:
-    given = named(argument, options.get(argument), "{'cost': 0.5}")
-    return [(name, number(f"{argument}[{name!r}]", threshold)) for name, threshold in given.items()]
-
-
-SETS = ("tv", "chi2", "kl", "wasserstein")
-
-
-def ball_in_full(ball: str, options: Mapping[str, Any]) -> str:
-    """A plain set's name with the reach or the order that was given."""
-    if ball == "tv" and "reach" in options:
-        return f"tv-{word('reach', options['reach'], ('anywhere', 'listed'))}"
-    return f"{ball}-{number('order', options['order'])}" if ball == "wasserstein" and "order" in options else ball
-
-
-def _ball(options: Mapping[str, Any], others: Collection[str]) -> str:
-    ball = word("set", options.get("set", "tv"), SETS)
-    for keyword, owner in (("reach", "tv"), ("order", "wasserstein"), ("coordinates", "wasserstein")):
-        if keyword in options and owner not in (ball, *others):
-            raise ValueError(f"{keyword} belongs to set={owner!r} alone")
-    return ball_in_full(ball, options)
-
-
 def question_from(
-    horizon: object, options: Mapping[str, Any], states: Labels, start: PerState | None, others: Collection[str] = ()
+    horizon: object, options: Mapping[str, Any], states: Labels, start: PerState | None, varied: Sequence[str] = ()
 ) -> Question:
-    """`others` are the sets that it will also be asked under."""
+    """`varied` has every value that a sweep will try."""
+    given = typed(options, PROBLEM)
+    discount, ball, radius = _native.settle_problem(given, "coordinates" in options, list(varied))
     return Question(
         horizon=whole("horizon", horizon, 1),
         start=start_from(options["start"], states) if "start" in options else start,
-        discount=number("discount", options.get("discount", 1)),
-        ball=_ball(options, others),
-        radius=number("radius", options.get("radius", 0)),
-        confidence=number("confidence", options["confidence"]) if "confidence" in options else None,
+        discount=discount,
+        ball=ball,
+        radius=radius,
+        confidence=given.get("confidence"),
         coordinates=coordinates_from(options["coordinates"], states) if "coordinates" in options else None,
-        at_least=thresholds("at_least", options),
-        at_most=thresholds("at_most", options),
+        at_least=given.get("at_least", []),
+        at_most=given.get("at_most", []),
     )
 
 
@@ -95,9 +75,9 @@ class Problem:
         self.model, self.question = model, question
 
     @classmethod
-    def stated(cls, model: object, horizon: object, options: Mapping[str, Any], others: Collection[str] = ()) -> Self:
+    def stated(cls, model: object, horizon: object, options: Mapping[str, Any], varied: Sequence[str] = ()) -> Self:
         found = model_from("model", model, options)
-        return cls(found, question_from(horizon, options, found._states, found._start, others))
+        return cls(found, question_from(horizon, options, found._states, found._start, varied))
 
     @cached_property
     def native(self) -> _native.Problem:

@@ -64,6 +64,8 @@ class Values(Record):
     verified: bool
     seconds: dict[str, float]
     warnings: tuple[str, ...]
+    gap_share: float | None = field(default=None, kw_only=True)
+    """`gap` as a share of the span, which is the richest policy's reward less the safest's. It needs a constraint."""
 
     @property
     def gap(self) -> float | None:
@@ -87,11 +89,16 @@ class Values(Record):
         rows = [{"name": "reward", "value": self.reward}, *map(asdict, self.constraints)]
         return frame_of({name: [row.get(name) for row in rows] for name in Constraint.__dataclass_fields__})
 
+    def _can_certify(self) -> bool:
+        return False
+
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("Status", self.status + _MEANINGS.get(self.status, ""))]
         lines.append(("Reward", f"{self.reward:.6g} in the worst case"))
         if self.upper_bound is not None:
             lines.append(("Upper bound", f"{self.upper_bound:.6g}" + (f" (gap {self.gap:.3g})" if self.gap else "")))
+        if self.gap_share is not None:
+            lines.append(("Gap", _native.describe_gap_share(self.gap_share, self._can_certify())))
         lines += [("Constraint", str(constraint)) for constraint in self.constraints]
         verified = "" if self.verified else "; values in f32, not verified"
         return [*lines, ("Computed", f"in {sum(self.seconds.values()):.2f} s on {self.backend}{verified}")]
@@ -154,9 +161,10 @@ class Result(Values, Generic[P]):
         rollouts = (whole("episodes", episodes, 1), whole("seed", seed), record or log_out is not None)
         (log_file,) = destinations(inputs(self.model, under), log_out=log_out)
         name = under if isinstance(under, str) else None
-        if signal is not None and name != "worst-case":
-            raise ValueError("signal belongs to under='worst-case' alone")
-        world = self.adversary(signal, **options) if name == "worst-case" else under
+        _native.check_simulated_signal(signal is not None, name == "worst-case")
+        # The episodes warn of the keywords that have no effect, so the adversary is not given them.
+        shared: RunOptions = {"threads": given.get("threads"), "progress": given.get("progress")}
+        world = self.adversary(signal, **shared) if name == "worst-case" else under
         policy: Policy | MemoryPolicy = self.policy
         problem, question = self._problem, self._problem.question.nominal()
         if isinstance(world, Adversary):
@@ -170,11 +178,15 @@ class Result(Values, Generic[P]):
             native = _native.simulate(problem.native, policy._core, rollouts, run)
         return episodes_from(native, problem.model, record, log_file)
 
+    def _can_certify(self) -> bool:
+        return len(self.constraints) == 1 and self.certificate is None
+
     def _lines(self) -> list[tuple[str, str]]:
         start = self._problem.question.start
         uniform = "; start uniform over the non-terminal states" if start is None else ""
         lines = super()._lines()
-        if self.certificate is not None and self.gap is not None and self.certificate.span > 0:
+        # A result that an older release pickled has a certificate but no `gap_share`.
+        if self.gap_share is None and self.certificate and self.gap is not None and self.certificate.span > 0:
             lines.append(("Certificate", f"the gap is {self.gap / self.certificate.span:.2%} of the span"))
         return [*lines, ("Policy", f"{self.policy!r}{uniform}")]
 

@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from tqdm import tqdm
 
 from . import _native
-from ._arguments import flag, instance, number, whole, wrong_type
+from ._arguments import wrong_type
+from ._keywords import RUN, typed
 
 # Takes the stage, the units of it that are done and that there are, and a remark.
 Watcher: TypeAlias = Callable[[str, int, int, str], object]
@@ -38,17 +39,11 @@ class RunOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Run:
-    """Checked `RunOptions`, and what a search adds to them."""
+    """`RunOptions`, and what a search adds to them."""
 
-    backend: str
-    dual: str
-    threads: int | None
-    no_verify: bool
-    penalty: float | None
-    certify: bool
-    frontier: bool
-    gap: float | None
-    time_limit: float | None
+    keywords: dict[str, Any]
+    spent: float = 0.0
+    """The seconds of any time limit that have gone already."""
     watcher: Watcher | None = None
 
 
@@ -63,25 +58,7 @@ class SearchOptions(TypedDict, total=False):
 
 
 def run_from(options: Mapping[str, Any]) -> Run:
-    memory, certify, frontier = (flag(name, options.get(name, False)) for name in ("memory", "certify", "frontier"))
-    frontier = frontier or "frontier_out" in options
-    limits = {name: number(name, options[name]) for name in ("gap", "time_limit") if name in options}
-    for name, limit in limits.items():
-        if not limit >= 0:
-            raise ValueError(f"{name} is {limit}, but must be a number from 0 up")
-        if not (memory or certify or frontier):
-            raise ValueError(f"{name} belongs to a certificate; add memory=True or certify=True")
-    return Run(
-        backend=instance("backend", options.get("backend", "auto"), str, "a string"),
-        dual=instance("dual", options.get("dual", "exact"), str, "a string"),
-        threads=whole("threads", options["threads"], 1) if "threads" in options else None,
-        no_verify=flag("no_verify", options.get("no_verify", False)),
-        penalty=number("penalty", options["penalty"]) if "penalty" in options else None,
-        certify=certify,
-        frontier=frontier,
-        gap=limits.get("gap"),
-        time_limit=limits.get("time_limit"),
-    )
+    return Run(typed(options, RUN) | ({"frontier": True} if "frontier_out" in options else {}))
 
 
 @contextmanager

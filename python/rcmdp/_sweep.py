@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native
 from ._arguments import Path, flag, instance, items, keywords, named, number, optional_path, path
+from ._keywords import PROBLEM, typed
 from ._model import Model
-from ._problem import SETS, Problem, ProblemOptions, ball_in_full, problem_inputs
+from ._problem import Problem, ProblemOptions, problem_inputs
 from ._result import Interrupted
 from ._running import Run, SearchOptions, Watcher, run_from, warn, watching
 from ._saving import checked, stamped
@@ -93,16 +94,14 @@ class Sweep:
 
 def _variations(vary: object, options: Mapping[str, Any]) -> list[tuple[str, list[str]]]:
     def text(argument: str, value: object) -> str:
-        if not isinstance(value, str):
-            return repr(number(argument, value))
-        plain = value.strip().lower()
-        return ball_in_full(plain, options) if plain in SETS else value
+        return value if isinstance(value, str) else repr(number(argument, value))
 
     given = named("vary", vary, "{'radius': [0, 0.05]}")
     if not given:
         raise ValueError("vary is empty; give values for 'radius', for 'set' or for a constrained signal")
     arguments = {name: f"vary[{name!r}]" for name in given}
-    return [(name, [text(own, value) for value in items(own, given[name])]) for name, own in arguments.items()]
+    texts = {name: [text(own, value) for value in items(own, given[name])] for name, own in arguments.items()}
+    return [(name, _native.sets_in_full(typed(options, PROBLEM), values)) for name, values in texts.items()]
 
 
 def _solve_here(
@@ -140,8 +139,8 @@ def sweep(
     out, report = (optional_path(name, given.get(name)) for name in ("out", "report"))
     run, restart = run_from(given), flag("restart", given.get("restart", False))
     variations = _variations(vary, given)
-    sets = {value.strip().lower().partition("-")[0] for _, values in variations for value in values}
-    plan = Plan(Problem.stated(model, horizon, given, sets), variations, bool(given.get("memory")))
+    varied = [value for _, values in variations for value in values]
+    plan = Plan(Problem.stated(model, horizon, given, varied), variations, bool(given.get("memory")))
     table = plan.native.open(out, report, problem_inputs(model, given), restart, run)
     total = len(plan.native)
     saved = {index: None if table is None else table.find(plan.native, index) for index in range(total)}
@@ -175,5 +174,5 @@ def sweep(
     found = so_far()
     if report is not None:
         found.report(report)
-    warn(found._tables()["warnings"])
+    warn(found._tables()["warnings"] + plan.native.unused(restart and table is None))
     return found

@@ -48,6 +48,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         .line("Action", &action)
         .line("Drawn from", chances.join(", "))
         .fields(json!({"action": action.to_string(), "probabilities": probabilities}))
+        .warn(&common.unused())
         .print(common)?;
     Ok(0)
 }

@@ -99,6 +99,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         .fields(&adversary)
         .fields(json!({"exploited": top}))
         .warn(&problem.warnings())
+        .warn(&adversary.warnings)
         .print(common)?;
     Ok(0)
 }

@@ -14,7 +14,7 @@ pub(super) fn run(args: &ModelArgs, common: &Common) -> Outcome {
     let model = io::check_model(&args.model, &args.options(), &mut faults);
     let model = faults.or(model.map(Some), None)?;
     let notices = model.as_ref().map_or(&[][..], Model::notices);
-    summary.warn(notices).fields(json!({"warnings": notices}));
+    summary.warn(notices).warn(&common.unused());
     if let Some(model) = model.filter(|_| faults.count == 0) {
         let described = describe(&model, args, &mut summary);
         faults.or(described, ())?;

@@ -23,6 +23,7 @@ pub(super) fn run(common: &Common) -> Outcome {
     }
     summary
         .fields(json!({"cpu": {"threads": threads, "instructions": instructions}, "adapters": adapters}))
+        .warn(&common.unused())
         .print(common)?;
     Ok(0)
 }

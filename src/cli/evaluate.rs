@@ -19,6 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    common.check()?;
     let started = Instant::now();
     let problem = args.problem.load()?;
     let (load, mut evaluation) = if io::holds_memory_policy(&args.policy) {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::model::linear::Spacing;
 use crate::offline::{Anchors, FeatureTable, Features, Log};
+use crate::request::{Refusal, check_feature_sources};
 use crate::{Result, io};
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
 #[command(next_help_heading = "Features (give one)")]
 pub(super) struct FeatureArgs {
     /// A CSV file with state, action and a column for each feature; or anchors as .json
@@ -28,6 +28,12 @@ pub(super) struct FeatureArgs {
 }
 
 impl FeatureArgs {
+    pub fn check(&self) -> Result<(), Refusal> {
+        let Self { features, one_hot, groups, anchors, bins } = self;
+        let given = [features.is_some(), *one_hot, groups.is_some(), !anchors.is_empty(), !bins.is_empty()];
+        check_feature_sources(given.into_iter().map(usize::from).sum())
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
         [&self.features, &self.groups].into_iter().flatten().map(PathBuf::as_path)
     }

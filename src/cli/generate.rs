@@ -1,6 +1,6 @@
 //! `rcmdp generate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use super::summary::Summary;
 use super::{Outcome, generate_log, output};
 use crate::model::Model;
 use crate::problems::{self, Garnet};
+use crate::request::{Mention, Spelling};
 use crate::{Result, io};
 
 #[derive(clap::Subcommand)]
@@ -76,21 +77,30 @@ pub(super) fn run(kind: &Kind, common: &Common) -> Outcome {
         Kind::Put(args) => generate_log::put(args, common),
         Kind::Garnet { states, actions, branching, mixed_lengths, target } => {
             let garnet = Garnet::new(*states, *actions, *branching).mixed_lengths(*mixed_lengths);
-            save(target, common, || garnet.seed(target.seed).build())
+            save(&target.out, common, &[], || garnet.seed(target.seed).build())
         }
         Kind::GridWorld(Scaled { size, target }) => {
-            save(target, common, || problems::grid_world(*size, target.seed))
+            save(&target.out, common, &[], || problems::grid_world(*size, target.seed))
         }
-        Kind::Inventory(Scaled { size, target }) => save(target, common, || problems::inventory(*size)),
-        Kind::Queue(Scaled { size, target }) => save(target, common, || problems::queue(*size)),
-        Kind::MachineReplacement(Scaled { size, target }) => {
-            save(target, common, || problems::machine_replacement(*size))
-        }
-        Kind::RiverSwim(Scaled { size, target }) => save(target, common, || problems::river_swim(*size)),
+        Kind::Inventory(scaled) => save_fixed(scaled, common, problems::inventory),
+        Kind::Queue(scaled) => save_fixed(scaled, common, problems::queue),
+        Kind::MachineReplacement(scaled) => save_fixed(scaled, common, problems::machine_replacement),
+        Kind::RiverSwim(scaled) => save_fixed(scaled, common, problems::river_swim),
     }
 }
 
-fn save(Target { out, .. }: &Target, common: &Common, generate: impl FnOnce() -> Result<Model>) -> Outcome {
+/// For a problem that its size alone determines.
+fn save_fixed(
+    Scaled { size, target }: &Scaled,
+    common: &Common,
+    generate: fn(usize) -> Result<Model>,
+) -> Outcome {
+    let seed = Mention::Any("seed").when(target.seed != 0);
+    let unused = Spelling::Command.unused([seed], "this problem is not random");
+    save(&target.out, common, &unused, || generate(*size))
+}
+
+fn save(out: &Path, common: &Common, unused: &[String], generate: impl FnOnce() -> Result<Model>) -> Outcome {
     output::check_destination(out, [])?;
     let model = generate()?;
     io::write_model(out, &model)?;
@@ -98,6 +108,8 @@ fn save(Target { out, .. }: &Target, common: &Common, generate: impl FnOnce() ->
         .model(&model)
         .line("Saved", format_args!("in {}", out.display()))
         .fields(json!({"file": out.to_string_lossy()}))
+        .warn(unused)
+        .warn(&common.unused())
         .print(common)?;
     Ok(0)
 }

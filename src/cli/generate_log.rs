@@ -6,10 +6,10 @@ use serde_json::json;
 
 use super::Outcome;
 use super::common::Common;
-use super::problem::count;
 use super::summary::Summary;
 use crate::offline::Log;
 use crate::problems::{AmericanPut, RandomLinear, Truth};
+use crate::request::count;
 use crate::{Error, Result, io};
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ pub(super) fn linear(
     let flags = format!("--radius {radius} --at-least utility={threshold}");
     let features = ("features.csv", |path: &Path| io::write_features(path, &table));
     let mut summary = target.save(&log, features, &Truth::Linear(problem), &flags)?;
-    summary.fields(json!({"threshold": threshold, "span": span})).print(common)?;
+    summary.fields(json!({"threshold": threshold, "span": span})).warn(&common.unused()).print(common)?;
     Ok(0)
 }
 
@@ -84,7 +84,7 @@ pub(super) fn put(Put { up, anchors, threshold, target }: &Put, common: &Common)
     let log = put.log(target.episodes, target.seed)?;
     let mut summary =
         target.save(&log, features, &Truth::Put(put), &format!("--at-least utility={threshold}"))?;
-    summary.fields(json!({"threshold": threshold})).print(common)?;
+    summary.fields(json!({"threshold": threshold})).warn(&common.unused()).print(common)?;
     Ok(0)
 }
 

@@ -6,35 +6,19 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::common::Common;
-use super::problem::{ProblemArgs, count};
+use super::problem::ProblemArgs;
 use super::summary::{Summary, describe, exit_code};
 use super::{Outcome, output};
 use crate::brief::brief;
+use crate::request::{LearnOptions, SearchOptions, TimeLimit};
 use crate::{Learner, io};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Draws for each step, state and action
-    #[arg(long, value_name = "N", value_parser = count::<u64>, required_unless_present = "delta", conflicts_with = "confidence")]
-    samples: Option<u64>,
-    /// The sub-optimality and violation to allow, in the signals' units
-    #[arg(long, value_name = "E")]
-    epsilon: Option<f64>,
-    /// Draw as often as the theorems ask for E to hold with probability 1 - 3D
-    #[arg(long, value_name = "D", requires = "epsilon", conflicts_with_all = ["samples", "confidence"])]
-    delta: Option<f64>,
-    /// The problem's own constant in the theorem for KL
-    #[arg(long, value_name = "Z", requires = "delta")]
-    zeta: Option<f64>,
-    /// Tighten each threshold by E, so that the true one is met
-    #[arg(long, requires = "epsilon")]
-    strict: bool,
-    /// Put the draws of all steps into one table
-    #[arg(long)]
-    pool: bool,
-    /// Which draws
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    #[command(flatten)]
+    learning: LearnOptions,
+    #[command(flatten)]
+    time_limit: TimeLimit,
     /// Save the policy as CSV
     #[arg(long, value_name = "FILE")]
     policy_out: Option<PathBuf>,
@@ -45,25 +29,19 @@ pub(super) struct Args {
     problem: ProblemArgs,
 }
 
-impl Args {
-    fn learner(&self) -> Learner {
-        let mut learner = Learner::new().strict(self.strict).pool(self.pool).seed(self.seed);
-        learner = self.samples.map_or(learner, |samples| learner.samples(samples));
-        learner = self.epsilon.map_or(learner, |epsilon| learner.epsilon(epsilon));
-        learner = self.delta.map_or(learner, |delta| learner.delta(delta));
-        self.zeta.map_or(learner, |zeta| learner.zeta(zeta))
-    }
-}
-
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let search = SearchOptions { time_limit: args.time_limit, ..SearchOptions::default() };
+    common.check()?;
+    search.check()?;
+    args.learning.check_beside(&args.problem.options)?;
     output::check_destinations([&args.policy_out, &args.model_out], args.problem.inputs())?;
     let started = Instant::now();
     let truth = args.problem.load()?;
-    let sampled = common.with_solver(|solver| args.learner().sample_table(&truth, &solver))?;
+    let sampled = common.with_solver(|solver| Learner(args.learning).sample_table(&truth, &solver))?;
     args.model_out.iter().try_for_each(|path| io::write_model(path, sampled.problem.model()))?;
-    let load = started.elapsed().as_secs_f64();
-    let mut solution = common.with_solver(|solver| sampled.solve(&solver))?;
-    solution.seconds.load = load;
+    let load = started.elapsed();
+    let mut solution = common.with_solver(|solver| sampled.solve(&solver.searching(&search, load)))?;
+    solution.seconds.load = load.as_secs_f64();
     args.policy_out.iter().try_for_each(|path| io::write_policy(path, &solution.policy))?;
     let judged = common.quiet_solver().evaluate(&truth, &solution.policy)?;
 

@@ -16,7 +16,6 @@ mod output;
 mod problem;
 mod progress;
 mod samples;
-mod search;
 mod simulate;
 mod solve;
 mod summary;
@@ -27,6 +26,7 @@ use std::ffi::OsString;
 use clap::{Parser, Subcommand};
 
 use crate::Error;
+use crate::request::{Refusal, Spelling};
 
 /// Finds the policy with the best worst-case reward that still meets its constraints when the real dynamics
 /// differ from the model.
@@ -85,6 +85,12 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Usage(refusal.describe(Spelling::Command))
+    }
+}
+
 /// The exit code of a command that finished.
 type Outcome = Result<u8, Failure>;
 
@@ -109,7 +115,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         Command::Act(args) => act::run(&args, &common),
         Command::Samples(args) => samples::run(&args, &common),
         Command::Generate(kind) => generate::run(&kind, &common),
-        Command::Bench(args) => bench::run(&args, &common),
+        Command::Bench(args) => {
+            common.check()?;
+            bench::run(&args, &common)
+        }
         Command::Devices => devices::run(&common),
     });
     let (message, code) = match outcome {

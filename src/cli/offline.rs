@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::common::Common;
 use super::features::FeatureArgs;
-use super::problem::{ConstraintArgs, assignment, count};
 use super::summary::{Summary, exit_code};
 use super::{Outcome, output};
 use crate::brief::brief;
@@ -16,6 +15,7 @@ use crate::model::{Label, Start, column_key};
 use crate::offline::{Coverage, Features, Method, OfflinePolicy, OfflineProblem, OfflineSolution};
 use crate::plan::shortfall;
 use crate::problems::Truth;
+use crate::request::{OfflineOptions, SearchOptions, TimeLimit};
 use crate::{Result, io};
 
 /// The summary names this many barely covered features.
@@ -33,102 +33,27 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["horizon", "start", "discount"])]
     truth: Option<PathBuf>,
     #[command(flatten)]
+    time_limit: TimeLimit,
+    #[command(flatten)]
     features: FeatureArgs,
-    #[command(flatten)]
-    question: Question,
-    #[command(flatten)]
-    method: MethodArgs,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Problem")]
-struct Question {
-    /// The TV radius around each feature's law: one for all, or one for each
-    #[arg(long, value_name = "R,...", value_delimiter = ',', default_value = "0")]
-    radius: Vec<f64>,
-    /// The number of steps [default: the longest episode]
-    #[arg(long, value_name = "H", value_parser = count::<usize>)]
-    horizon: Option<usize>,
     /// A state, or a CSV file with state and probability [default: the log's first states]
-    #[arg(long, value_name = "STATE|FILE", allow_hyphen_values = true)]
+    #[arg(long, value_name = "STATE|FILE", allow_hyphen_values = true, help_heading = "Problem")]
     start: Option<String>,
-    /// The discount on every signal
-    #[arg(long, value_name = "G", default_value_t = 1.0)]
-    discount: f64,
     #[command(flatten)]
-    constraints: ConstraintArgs,
-    /// The worst total to go that any state has, logged or not [default: the worst known state's]
-    #[arg(long, value_name = "COLUMN=V", value_parser = assignment::<f64>)]
-    worst_value: Vec<(String, f64)>,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Method")]
-struct MethodArgs {
-    /// How to learn
-    #[arg(long, value_enum, ignore_case = true, default_value = "default")]
-    method: Method,
-    /// The regression's ridge [default: 0.01; paper: 1]
-    #[arg(long, value_name = "X")]
-    ridge: Option<f64>,
-    /// A fixed factor on the bonus [default: from the residuals; paper: Theorem 1's]
-    #[arg(long, value_name = "GAMMA0")]
-    bonus: Option<f64>,
-    /// The margin, in residual standard deviations [default: 0.5, and more on small logs]
-    #[arg(long, value_name = "Z")]
-    caution: Option<f64>,
-    /// The price of a unit of shortfall [default: hard constraints; paper: H / E]
-    #[arg(long, value_name = "BETA")]
-    penalty: Option<f64>,
-    /// Paper: use the whole log
-    #[arg(long)]
-    no_subsample: bool,
-    /// Paper: how far, in L1, the true rows may be from linear ones
-    #[arg(long, value_name = "PSI")]
-    misspecification: Option<f64>,
-    /// Paper: the violation to allow [default: 0.1]
-    #[arg(long, value_name = "E", conflicts_with = "penalty")]
-    epsilon: Option<f64>,
-    /// Paper: the chance of failure [default: 0.05]
-    #[arg(long, value_name = "D")]
-    delta: Option<f64>,
-    /// Paper: which subsample
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
+    options: OfflineOptions,
 }
 
 impl Args {
     fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let others =
-            [Some(self.log.as_path()), self.truth.as_deref(), self.question.start.as_deref().map(Path::new)];
+        let others = [Some(self.log.as_path()), self.truth.as_deref(), self.start.as_deref().map(Path::new)];
         self.features.inputs().chain(others.into_iter().flatten())
     }
 
     fn load(&self) -> Result<OfflineProblem> {
-        let (question, method, (log, features)) =
-            (&self.question, &self.method, self.features.load(&self.log)?);
-        let start = question.start.as_deref().map(|given| read_start(given, &features)).transpose()?;
-        let mut builder = OfflineProblem::builder(log, features)
-            .radii(question.radius.iter().copied())
-            .discount(question.discount)
-            .method(method.method)
-            .subsample(!method.no_subsample)
-            .seed(method.seed);
-        builder =
-            question.constraints.all().fold(builder, |builder, constraint| builder.constraint(constraint));
-        builder = question
-            .worst_value
-            .iter()
-            .fold(builder, |builder, (name, value)| builder.worst_value(name, *value));
-        builder = start.into_iter().fold(builder, |builder, start| builder.start(start));
-        builder = question.horizon.into_iter().fold(builder, |builder, horizon| builder.horizon(horizon));
-        builder = method.ridge.into_iter().fold(builder, |builder, ridge| builder.ridge(ridge));
-        builder = method.bonus.into_iter().fold(builder, |builder, gamma0| builder.bonus(gamma0));
-        builder = method.caution.into_iter().fold(builder, |builder, z| builder.caution(z));
-        builder =
-            method.misspecification.into_iter().fold(builder, |builder, psi| builder.misspecification(psi));
-        builder = method.epsilon.into_iter().fold(builder, |builder, epsilon| builder.epsilon(epsilon));
-        method.delta.into_iter().fold(builder, |builder, delta| builder.delta(delta)).build()
+        let (log, features) = self.features.load(&self.log)?;
+        let start = self.start.as_deref().map(|given| read_start(given, &features)).transpose()?;
+        let builder = OfflineProblem::builder(log, features).options(&self.options);
+        start.into_iter().fold(builder, |builder, start| builder.start(start)).build()
     }
 }
 
@@ -140,15 +65,22 @@ fn read_start(given: &str, features: &Features) -> Result<Start> {
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let search = SearchOptions {
+        penalty: args.options.penalty,
+        time_limit: args.time_limit,
+        ..SearchOptions::default()
+    };
+    common.check()?;
+    search.check()?;
+    args.options.check()?;
+    args.features.check()?;
     output::check_destinations([&args.policy_out], args.inputs())?;
     let started = Instant::now();
     let truth = args.truth.as_deref().map(|path| io::read_json(path, Truth::from_json)).transpose()?;
     let problem = args.load()?;
-    let load = started.elapsed().as_secs_f64();
-    let mut learned = common.with_solver(|solver| {
-        args.method.penalty.into_iter().fold(solver, |solver, beta| solver.penalty(beta)).offline(&problem)
-    })?;
-    learned.solution.seconds.load = load;
+    let load = started.elapsed();
+    let mut learned = common.with_solver(|solver| solver.searching(&search, load).offline(&problem))?;
+    learned.solution.seconds.load = load.as_secs_f64();
     // First, so that a truth that does not fit costs no policy.
     match (&args.policy_out, &learned.solution.policy) {
         (None, _) => {}
@@ -196,9 +128,10 @@ fn describe(summary: &mut Summary, args: &Args, problem: &OfflineProblem, learne
         "Log",
         format_args!("{episodes} episodes, {transitions} transitions, {used} used; {dimension} features"),
     );
-    let start = args.question.start.as_deref().unwrap_or("the log's first states");
+    let start = args.start.as_deref().unwrap_or("the log's first states");
     summary.line("Episode", format_args!("{} steps; start: {start}", problem.horizon()));
-    let radii: Vec<String> = args.question.radius.iter().map(f64::to_string).collect();
+    let radii: Vec<String> =
+        args.options.radius.as_deref().unwrap_or(&[0.0]).iter().map(f64::to_string).collect();
     summary.line("Adversary", format_args!("TV around each feature's law, radius {}", radii.join(", ")));
     let eigenvalue = |step: &(usize, &Coverage)| step.1.smallest_eigenvalue;
     if let Some(worst) =

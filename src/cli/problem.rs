@@ -1,39 +1,13 @@
 //! The flags that state a problem.
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use super::Failure;
 use crate::error::invalid;
-use crate::model::{Ball, Constraint, Label, Model, ModelOptions, PayoffKind, Problem, Reach, Start};
+use crate::model::{Label, Model, ModelOptions, PayoffKind, Problem, Start};
+use crate::request::{ProblemOptions, assignment};
+pub(super) use crate::request::{Set, count};
 use crate::{Result, io};
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Set {
-    Tv,
-    Chi2,
-    Kl,
-    Wasserstein,
-}
-
-impl Set {
-    /// With the default reach and order.
-    pub fn ball(self) -> Ball {
-        match self {
-            Self::Tv => Ball::Tv(Reach::Anywhere),
-            Self::Chi2 => Ball::ChiSquared,
-            Self::Kl => Ball::Kl,
-            Self::Wasserstein => Ball::Wasserstein(1.0),
-        }
-    }
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ReachName {
-    Anywhere,
-    Listed,
-}
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -60,61 +34,11 @@ pub(super) struct ProblemArgs {
     /// The number of steps
     #[arg(long, value_name = "H", value_parser = count::<usize>)]
     horizon: usize,
-    /// The discount on every signal
-    #[arg(long, value_name = "G", default_value_t = 1.0)]
-    discount: f64,
-    /// The shape of the adversary's ball around each row
-    #[arg(long, value_enum, ignore_case = true, default_value = "tv")]
-    set: Set,
-    /// The radius of the ball, for rows that have none of their own
-    #[arg(long, value_name = "R", default_value_t = 0.0)]
-    radius: f64,
-    /// Set each row's TV radius from its counts, to cover the true model with this probability
-    #[arg(long, value_name = "P", conflicts_with = "radius")]
-    confidence: Option<f64>,
-    /// Where a TV adversary may send probability [default: anywhere]
-    #[arg(long, value_enum, ignore_case = true)]
-    reach: Option<ReachName>,
-    /// The order of the Wasserstein distance [default: 1]
-    #[arg(long, value_name = "K")]
-    order: Option<f64>,
+    #[command(flatten)]
+    pub options: ProblemOptions,
     /// A CSV file with a point for each state, for Wasserstein [default: state ids on a line]
     #[arg(long, value_name = "FILE")]
     coordinates: Option<PathBuf>,
-    #[command(flatten)]
-    constraints: ConstraintArgs,
-}
-
-#[derive(clap::Args)]
-pub(super) struct ConstraintArgs {
-    /// A floor under a column's worst-case total; may be repeated
-    #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
-    at_least: Vec<(String, f64)>,
-    /// A cap on a column's worst-case total; may be repeated
-    #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
-    at_most: Vec<(String, f64)>,
-}
-
-/// A whole number, which may be written as `1e6`.
-pub(super) fn count<T: FromStr>(text: &str) -> Result<T, String> {
-    let in_full = text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && *number >= 0.0);
-    text.parse().or_else(|_| {
-        let in_full = in_full.ok_or("expected a whole number from 0 up")?;
-        in_full.to_string().parse().map_err(|_| "it is over the limit of 1.8e19".to_owned())
-    })
-}
-
-pub(super) fn assignment<T: FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
-    let (name, value) = text.rsplit_once('=').ok_or("expected a column's name, '=' and a value")?;
-    Ok((name.trim().to_owned(), value.trim().parse().map_err(|cause| format!("{cause}"))?))
-}
-
-impl ConstraintArgs {
-    /// The floors, then the caps.
-    pub fn all(&self) -> impl Iterator<Item = Constraint> {
-        let floors = self.at_least.iter().map(|(name, floor)| Constraint::at_least(name, *floor));
-        floors.chain(self.at_most.iter().map(|(name, cap)| Constraint::at_most(name, *cap)))
-    }
 }
 
 impl ModelArgs {
@@ -145,49 +69,16 @@ impl ProblemArgs {
         self.load_for(&[])
     }
 
-    /// For a problem that will also be solved under some other sets.
-    pub fn load_for(&self, others: &[Set]) -> Result<Problem, Failure> {
-        self.check_ball_flags(others)?;
+    /// For a problem in which a sweep will try these values.
+    pub fn load_for(&self, varied: &[String]) -> Result<Problem, Failure> {
+        let settings = self.options.settle(self.coordinates.is_some(), varied)?;
         let model = io::read_model(&self.source.model, &self.source.options())?;
         let start = self.source.start(&model)?.unwrap_or_default();
-        let mut builder = Problem::builder(model, self.horizon)
-            .start(start)
-            .discount(self.discount)
-            .ball(self.ball(self.set))
-            .radius(self.radius);
-        if let Some(confidence) = self.confidence {
-            builder = builder.confidence(confidence);
-        }
+        let mut builder = settings.apply(Problem::builder(model, self.horizon)).start(start);
         if let Some(path) = &self.coordinates {
             builder = builder.coordinates(io::read_coordinates(path)?);
         }
-        Ok(self
-            .constraints
-            .all()
-            .fold(builder, |builder, constraint| builder.constraint(constraint))
-            .build()?)
-    }
-
-    fn check_ball_flags(&self, others: &[Set]) -> Result<(), Failure> {
-        for (flag, given, owner, name) in [
-            ("--reach", self.reach.is_some(), Set::Tv, "tv"),
-            ("--order", self.order.is_some(), Set::Wasserstein, "wasserstein"),
-            ("--coordinates", self.coordinates.is_some(), Set::Wasserstein, "wasserstein"),
-        ] {
-            if given && self.set != owner && !others.contains(&owner) {
-                return Err(Failure::Usage(format!("{flag} belongs to --set {name} alone")));
-            }
-        }
-        Ok(())
-    }
-
-    /// With the reach or the order that was given.
-    pub fn ball(&self, set: Set) -> Ball {
-        match (set, self.reach, self.order) {
-            (Set::Tv, Some(ReachName::Listed), _) => Ball::Tv(Reach::Listed),
-            (Set::Wasserstein, _, Some(order)) => Ball::Wasserstein(order),
-            _ => set.ball(),
-        }
+        Ok(builder.build()?)
     }
 }
 

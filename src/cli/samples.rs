@@ -8,6 +8,7 @@ use super::problem::{Set, count};
 use super::summary::Summary;
 use crate::brief::brief;
 use crate::offline::EpisodeBound;
+use crate::request::{Mention, Spelling};
 use crate::{Ball, Result, SampleBound};
 
 #[derive(clap::Args)]
@@ -67,8 +68,22 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         .map(|(states, actions)| theorems(args, states, actions, &mut summary))
         .transpose()?;
     args.features.map(|dimension| corollaries(args, dimension, &mut summary)).transpose()?;
-    summary.print(common)?;
+    summary.warn(&unused(args)).warn(&common.unused()).print(common)?;
     Ok(0)
+}
+
+fn unused(args: &Args) -> Vec<String> {
+    let has_radius = args.radius.is_some();
+    let shows = |set: Set| args.states.is_some() && has_radius && args.set.is_none_or(|only| only == set);
+    let uses_radius = [Set::Chi2, Set::Kl, Set::Wasserstein].into_iter().any(shows);
+    let options = [
+        Mention::Any("set").when(args.set.is_some() && args.states.is_none()),
+        Mention::Any("radius").when(has_radius && !uses_radius),
+        Mention::Any("zeta").when(args.zeta.is_some() && !shows(Set::Kl)),
+        Mention::Any("order").when(args.order != 1.0 && !shows(Set::Wasserstein)),
+        Mention::Any("diameter").when(args.diameter.is_some() && !shows(Set::Wasserstein)),
+    ];
+    Spelling::Command.unused(options, "none of these bounds depends on it")
 }
 
 fn theorems(args: &Args, states: usize, actions: usize, summary: &mut Summary) -> Result<()> {

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::adversary::Target;
 use super::common::Common;
-use super::problem::count;
 use super::summary::Summary;
-use super::{Failure, Outcome, output};
+use super::{Outcome, output};
 use crate::brief::brief;
 use crate::io;
+use crate::request::{check_simulated_signal, count};
 use crate::{Adversary, AnyPolicy, Problem, Rollouts, Spread};
 
 #[derive(clap::Args)]
@@ -33,9 +33,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let Args { under, target, .. } = args;
-    if target.signal.is_some() && under != Path::new("worst-case") {
-        return Err(Failure::Usage("--signal belongs to --under worst-case alone".to_owned()));
-    }
+    check_simulated_signal(target.signal.is_some(), under == Path::new("worst-case"))?;
     output::check_destinations([&args.log_out], target.inputs().chain([under.as_path()]))?;
     let problem = target.problem.load()?;
     let rollouts = Rollouts::new(args.episodes).seed(args.seed).record(args.log_out.is_some());
@@ -83,6 +81,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         .saved("Log", &args.log_out)
         .fields(json!({"under": name, "episodes": args.episodes, "mean_length": length, "signals": spreads}))
         .warn(&problem.warnings())
+        .warn(&episodes.warnings)
         .print(common)?;
     Ok(0)
 }

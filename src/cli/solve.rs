@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use super::common::Common;
 use super::problem::ProblemArgs;
-use super::search::SearchArgs;
 use super::summary::{Summary, exit_code};
 use super::{Outcome, output};
-use crate::{Problem, Result, Solution, Solver, io};
+use crate::request::SearchOptions;
+use crate::{Problem, Result, Solution, io};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    search: SearchArgs,
+    search: SearchOptions,
     /// Save both bounds on the best reward at every threshold as CSV; implies --certify
-    #[arg(long, value_name = "FILE", group = "certified")]
+    #[arg(long, value_name = "FILE")]
     frontier_out: Option<PathBuf>,
     /// Save the policy as CSV, or as JSON under --memory
     #[arg(long, value_name = "FILE")]
@@ -25,13 +25,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    let search = SearchOptions { frontier: args.frontier_out.is_some(), ..args.search };
+    common.check()?;
+    search.check()?;
     output::check_destinations([&args.policy_out, &args.frontier_out], args.problem.inputs())?;
     let started = Instant::now();
     let problem = args.problem.load()?;
-    let (load, mut summary) = (started.elapsed(), Summary::default());
+    let load = started.elapsed();
+    let mut summary = Summary::default();
     let status = if args.search.memory {
         let solution =
-            common.with_solver(|solver| args.configure(solver, load).solve_with_memory(&problem))?;
+            common.with_solver(|solver| solver.searching(&search, load).solve_with_memory(&problem))?;
         let size = solution.policy.memory_size();
         let status = args.deliver(&mut summary, &problem, solution, load, |path, policy| {
             io::write_memory_policy(path, policy)
@@ -41,7 +45,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
             .fields(serde_json::json!({"memory_size": size}));
         status
     } else {
-        let solution = common.with_solver(|solver| args.configure(solver, load).solve(&problem))?;
+        let solution = common.with_solver(|solver| solver.searching(&search, load).solve(&problem))?;
         args.deliver(&mut summary, &problem, solution, load, |path, policy| io::write_policy(path, policy))?
     };
     summary.print(common)?;
@@ -49,10 +53,6 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
 }
 
 impl Args {
-    fn configure(&self, solver: Solver, load: Duration) -> Solver {
-        self.search.configure(solver, load).frontier(self.frontier_out.is_some())
-    }
-
     /// Saves what was asked for, fills in the summary, and returns the exit code.
     fn deliver<P>(
         &self,
@@ -67,7 +67,7 @@ impl Args {
         if let Some((path, certificate)) = self.frontier_out.as_ref().zip(solution.certificate.as_ref()) {
             io::write_frontier(path, &certificate.frontier)?;
         }
-        summary.solution(&solution).problem(problem);
+        summary.certifiable_solution(&solution).problem(problem);
         summary.saved("Policy", &self.policy_out).saved("Frontier", &self.frontier_out);
         Ok(exit_code(solution.status))
     }

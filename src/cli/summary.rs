@@ -9,6 +9,7 @@ use super::common::Common;
 use super::output;
 use crate::brief::brief;
 use crate::model::{Model, Problem, Sense};
+use crate::request::{Spelling, describe_gap_share};
 use crate::{Certificate, ConstraintValue, Result, Seconds, Solution, Status};
 
 pub(super) fn exit_code(status: Status) -> u8 {
@@ -46,6 +47,15 @@ impl Summary {
     }
 
     pub fn solution<P>(&mut self, solution: &Solution<P>) -> &mut Self {
+        self.values(solution, false)
+    }
+
+    /// [`Self::solution`], for a command that takes `--certify`.
+    pub fn certifiable_solution<P>(&mut self, solution: &Solution<P>) -> &mut Self {
+        self.values(solution, solution.constraints.len() == 1)
+    }
+
+    fn values<P>(&mut self, solution: &Solution<P>, can_certify: bool) -> &mut Self {
         let meaning = match solution.status {
             Status::Solved if solution.constraints.is_empty() => "",
             Status::Solved => ": every constraint is met",
@@ -72,6 +82,8 @@ impl Summary {
                 "Gap",
                 format_args!("{}, or {:.3}% of the span{better}", brief(gap), 100.0 * gap / span),
             );
+        } else if let Some(share) = solution.gap_share {
+            self.line("Gap", describe_gap_share(share, can_certify, Spelling::Command));
         }
         solution.constraints.iter().for_each(|constraint| _ = self.line("Constraint", describe(constraint)));
         let Seconds { load, prepare, solve, verify } = solution.seconds;
@@ -132,7 +144,9 @@ impl Summary {
         output::warn(&self.warnings);
         let width = self.lines.iter().map(|(heading, _)| heading.len()).max().unwrap_or(0);
         let lines = self.lines.iter().map(|(heading, text)| format!("{heading:width$}  {text}\n"));
-        output::print(common, self.fields.clone(), lines.collect::<String>())
+        let mut fields = self.fields.clone();
+        fields.insert("warnings".to_owned(), json!(self.warnings));
+        output::print(common, fields, lines.collect::<String>())
     }
 }
 
@@ -146,4 +160,64 @@ pub(super) fn describe(constraint: &ConstraintValue) -> String {
         brief(*value),
         brief(*attainable)
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{BackendKind, Evaluation};
+
+    fn made_up(gap_share: Option<f64>, constraints: usize) -> Evaluation {
+        let name = "risk".to_owned();
+        let cap = ConstraintValue {
+            name,
+            sense: Sense::AtMost,
+            value: 1.0,
+            threshold: 1.0,
+            attainable: 0.0,
+            met: true,
+        };
+        Solution {
+            status: Status::Solved,
+            reward: 9.0,
+            upper_bound: Some(10.0),
+            gap_share,
+            certificate: None,
+            constraints: vec![cap; constraints],
+            backend: BackendKind::Cpu,
+            adapter: None,
+            verified: true,
+            seconds: Seconds::default(),
+            warnings: Vec::new(),
+            policy: (),
+        }
+    }
+
+    fn gap_lines(summary: &Summary) -> Vec<String> {
+        summary.lines.iter().filter(|(heading, _)| heading == "Gap").map(|(_, text)| text.clone()).collect()
+    }
+
+    #[test]
+    fn a_wide_gap_suggests_a_certificate_only_where_one_can_be_had() {
+        let solved = |solution: &Evaluation| gap_lines(Summary::default().certifiable_solution(solution));
+        let wide = made_up(Some(0.025), 1);
+        let plain = "at most 2.500% of the span from the best";
+        assert_eq!(solved(&wide), [format!("{plain}; --certify gives a tighter bound")]);
+        assert_eq!(solved(&made_up(Some(0.025), 2)), [plain]);
+        assert_eq!(gap_lines(Summary::default().solution(&wide)), [plain]);
+        assert_eq!(solved(&made_up(Some(0.01), 1)), ["at most 1.000% of the span from the best"]);
+        assert!(solved(&made_up(None, 1)).is_empty());
+
+        let certificate = Certificate {
+            gap: Some(1.0),
+            span: 40.0,
+            reward_with_memory: None,
+            table_bytes: 0,
+            frontier: vec![],
+        };
+        assert_eq!(
+            solved(&Solution { certificate: Some(certificate), ..wide }),
+            ["1, or 2.500% of the span"]
+        );
+    }
 }

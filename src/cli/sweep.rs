@@ -6,12 +6,11 @@ use std::time::Duration;
 use serde_json::{Map, json};
 
 use super::common::Common;
-use super::problem::{ProblemArgs, Set};
-use super::search::SearchArgs;
+use super::problem::ProblemArgs;
 use super::summary::Summary;
 use super::{Failure, Outcome, output};
 use crate::io::{self, SweepTable, report};
-use crate::model::ball_name;
+use crate::request::{SearchOptions, Spelling};
 use crate::{Axis, Error, Result, Solver, Sweep, SweepResult};
 
 /// The widest common cell: `wasserstein-1`, or six digits with a sign and an exponent.
@@ -32,7 +31,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
     #[command(flatten)]
-    search: SearchArgs,
+    search: SearchOptions,
     #[command(flatten)]
     problem: ProblemArgs,
 }
@@ -43,33 +42,22 @@ fn variation(text: &str) -> Result<(String, Vec<String>), String> {
     Ok((name.trim().to_owned(), values.split(',').map(String::from).collect()))
 }
 
-fn plain_set(name: &str) -> Option<Set> {
-    clap::ValueEnum::from_str(name.trim(), true).ok()
-}
-
 impl Args {
+    /// Each point has the whole time limit.
     fn solver(&self, solver: Solver) -> Solver {
-        self.search.configure(solver, Duration::ZERO)
-    }
-
-    fn varied_sets(&self) -> Vec<Set> {
-        let values = self.vary.iter().flat_map(|(_, values)| values);
-        values.filter_map(|value| plain_set(value.split('-').next()?)).collect()
-    }
-
-    /// Gives each plain set its `--reach` or `--order`.
-    fn in_full(&self, values: &[String]) -> Vec<String> {
-        let full =
-            |value: &String| plain_set(value).map_or(value.clone(), |set| ball_name(self.problem.ball(set)));
-        values.iter().map(full).collect()
+        solver.searching(&self.search, Duration::ZERO)
     }
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    common.check()?;
+    args.search.check()?;
     let out = SweepTable::path_for(args.out.as_deref(), args.report.as_deref());
     output::check_destinations([&out, &args.report], args.problem.inputs())?;
-    let problem = args.problem.load_for(&args.varied_sets())?;
-    let axes = args.vary.iter().map(|(name, values)| Axis::parse(&problem, name, &args.in_full(values)));
+    let varied: Vec<String> = args.vary.iter().flat_map(|(_, values)| values.clone()).collect();
+    let problem = args.problem.load_for(&varied)?;
+    let options = &args.problem.options;
+    let axes = args.vary.iter().map(|(name, values)| Axis::parse(&problem, name, &options.in_full(values)));
     let axes =
         axes.collect::<Result<Vec<_>>>().map_err(|error| Failure::Usage(format!("--vary: {error}")))?;
     let sweep = Sweep::new(&problem, axes)?.memory(args.search.memory);
@@ -104,20 +92,21 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
 
     let (done, points) = (results.len(), sweep.points().len());
     let mut warnings = SweepResult::distinct_warnings(&results);
+    warnings.extend(sweep.unused(args.restart && out.is_none(), Spelling::Command));
     if done < points {
         let advice =
             if out.is_some() { "the same command carries on from there" } else { "--out would keep them" };
         warnings.push(format!("stopped after {done} of {points} points; {advice}"));
     }
     show(&[])?;
-    output::warn(&warnings);
     Summary::default()
         .line("Points", format_args!("{done} of {points}, {resumed} of them from an earlier run"))
         .model(problem.model())
         .line("Episode", format_args!("{} steps; start: {}", problem.horizon(), problem.start()))
         .saved("Results", &out)
         .saved("Report", &args.report)
-        .fields(json!({"points": points, "resumed": resumed, "results": results, "warnings": warnings}))
+        .fields(json!({"points": points, "resumed": resumed, "results": results}))
+        .warn(&warnings)
         .print(common)?;
     Ok(if done < points { 130 } else { 0 })
 }

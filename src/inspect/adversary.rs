@@ -35,6 +35,8 @@ pub struct Adversary {
     /// Every state of the original model, the most exploited first.
     #[serde(skip)]
     pub states: Vec<Exposure>,
+    /// The solver's settings that had no effect.
+    pub warnings: Vec<String>,
 }
 
 /// How much of an adversary's harm is done in one state.
@@ -75,13 +77,14 @@ impl Solver {
     ) -> Result<Adversary> {
         let (index, policy) = (find_signal(problem, signal)?, policy.into());
         let monitor = Monitor::new(self.settings.progress.clone());
-        self.settings.on_threads(|| match policy {
+        let adversary = self.settings.on_threads(|| match policy {
             AnyPolicy::Markov(policy) => {
                 monitor.begin("finding the worst case", problem.horizon());
                 against_markov(problem, &*policy.fitted_to(problem)?, index, &monitor)
             }
             AnyPolicy::Memory(policy) => against_memory(&Fitted::new(problem, policy)?, index, &monitor),
-        })
+        })?;
+        Ok(Adversary { warnings: self.compute_options().unused_without_back_end(self.spelling), ..adversary })
     }
 }
 
@@ -193,6 +196,7 @@ impl Attack<'_> {
             policy: self.policy.clone(),
             values: values.iter().map(in_own_sign).collect(),
             states,
+            warnings: Vec::new(),
         })
     }
 

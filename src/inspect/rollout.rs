@@ -59,6 +59,8 @@ pub struct Episodes {
     pub totals: Vec<Vec<f64>>,
     /// The number of moves in each episode.
     pub lengths: Vec<usize>,
+    /// The solver's settings that had no effect.
+    pub warnings: Vec<String>,
     model: Arc<Model>,
     /// Empty unless they were asked for.
     moves: Vec<Move>,
@@ -83,7 +85,7 @@ pub struct Spread {
 impl Episodes {
     fn empty(model: &Arc<Model>) -> Self {
         let totals = vec![Vec::new(); model.columns.len()];
-        Self { totals, lengths: Vec::new(), model: model.clone(), moves: Vec::new() }
+        Self { totals, lengths: Vec::new(), warnings: Vec::new(), model: model.clone(), moves: Vec::new() }
     }
 
     /// The moves, if they were [recorded](Rollouts::record), as a log to save or to learn from.
@@ -185,6 +187,7 @@ impl Solver {
             all.lengths.extend(batch.lengths);
             all.moves.extend(batch.moves);
         }
+        all.warnings = self.compute_options().unused_without_back_end(self.spelling);
         Ok(all)
     }
 }

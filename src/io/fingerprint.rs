@@ -57,9 +57,11 @@ pub(super) fn of(sweep: &Sweep, solver: &Solver) -> String {
     digest.problem(sweep.problem());
     digest.numbers([solver.penalty.unwrap_or(f64::INFINITY), solver.settings.verify.into()]);
     let request = &solver.request;
+    let limit = request.time_limit.map(|limit| limit.as_secs_f64());
     if sweep.memory || request.certify || request.frontier {
-        let limit = request.time_limit.map(|limit| limit.as_secs_f64());
         digest.numbers([sweep.memory.into(), request.gap.unwrap_or(-1.0), limit.unwrap_or(-1.0)]);
+    } else if let Some(limit) = limit {
+        digest.numbers([limit]);
     }
     // The letter keeps a spreadsheet from taking it for a number.
     format!("p{:016x}", digest.0.digest())

@@ -12,42 +12,31 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 
+use super::keywords::Keywords;
 use crate::engine::thread_pool;
-use crate::error::invalid;
+use crate::request::Spelling;
 use crate::{Error, Progress, Result, Solver};
 
 const TICK: Duration = Duration::from_millis(50);
 
 /// `rcmdp._running.Run`: how to compute.
 #[derive(FromPyObject)]
-pub(super) struct Run {
-    backend: String,
-    dual: String,
-    threads: Option<usize>,
-    no_verify: bool,
-    penalty: Option<f64>,
-    certify: bool,
-    frontier: bool,
-    gap: Option<f64>,
-    time_limit: Option<f64>,
+pub(super) struct Run<'py> {
+    keywords: Keywords<'py>,
+    /// The seconds of any time limit that have gone already.
+    spent: f64,
     /// Takes the stage, the units done and in all, and a remark.
     watcher: Option<Py<PyAny>>,
 }
 
-pub(super) fn choice<T: clap::ValueEnum>(keyword: &str, text: &str) -> Result<T> {
-    T::from_str(text, true).map_err(|_| {
-        let known = T::value_variants().iter().filter_map(T::to_possible_value);
-        let known: Vec<String> = known.map(|value| format!("'{}'", value.get_name())).collect();
-        invalid!("{keyword} is '{text}', but must be one of {}", known.join(", "))
-    })
-}
-
-impl Run {
-    pub fn solver(&self) -> Result<Solver> {
-        let solver =
-            Solver::new().backend(choice("backend", &self.backend)?).dual(choice("dual", &self.dual)?);
-        let solver = solver.certify(self.certify).frontier(self.frontier).refining(self.gap, self.time_limit);
-        Ok(solver.verify(!self.no_verify).penalty(self.penalty.unwrap_or(f64::INFINITY)))
+impl Run<'_> {
+    pub fn solver(&self) -> PyResult<Solver> {
+        let compute = self.keywords.compute()?;
+        let search = self.keywords.search()?;
+        compute.check()?;
+        search.check()?;
+        let spent = Duration::try_from_secs_f64(self.spent).unwrap_or_default();
+        Ok(Solver::for_front_end(&compute, Spelling::Python).searching(&search, spent))
     }
 
     /// The job's result, and whether Ctrl-C cut it short.
@@ -56,8 +45,7 @@ impl Run {
         py: Python<'_>,
         job: impl FnOnce(Solver, &Arc<Caller>) -> Result<T> + Send,
     ) -> PyResult<(T, bool)> {
-        let solver = self.solver()?;
-        attend(py, self.threads, self.watcher.as_ref(), |caller| job(solver.progress(caller.clone()), caller))
+        self.watched(py, self.solver()?, job)
     }
 
     /// For a job whose result means nothing unless it is whole.
@@ -67,6 +55,26 @@ impl Run {
         job: impl FnOnce(Solver, &Arc<Caller>) -> Result<T> + Send,
     ) -> PyResult<T> {
         uninterrupted(self.stoppable(py, job)?)
+    }
+
+    /// [`Self::whole`], for a job that only warns of the options that choose a back end.
+    pub fn without_back_end<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(Solver) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let solver = Solver::for_front_end(&self.keywords.compute()?, Spelling::Python);
+        uninterrupted(self.watched(py, solver, |solver, _| job(solver))?)
+    }
+
+    fn watched<T: Send>(
+        &self,
+        py: Python<'_>,
+        solver: Solver,
+        job: impl FnOnce(Solver, &Arc<Caller>) -> Result<T> + Send,
+    ) -> PyResult<(T, bool)> {
+        let threads = self.keywords.compute()?.threads;
+        attend(py, threads, self.watcher.as_ref(), |caller| job(solver.progress(caller.clone()), caller))
     }
 }
 

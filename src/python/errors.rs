@@ -6,6 +6,13 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueEr
 use pyo3::prelude::*;
 
 use crate::Error;
+use crate::request::{Refusal, Spelling};
+
+impl From<Refusal> for PyErr {
+    fn from(refusal: Refusal) -> Self {
+        PyValueError::new_err(refusal.describe(Spelling::Python))
+    }
+}
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {

@@ -19,9 +19,9 @@ pub(super) fn adversary<'py>(
     problem: &NativeProblem,
     policy: EitherPolicy,
     signal: &str,
-    run: Run,
+    run: Run<'_>,
 ) -> PyResult<(String, NativeModel, NativePolicy, [Bound<'py, PyAny>; 5])> {
-    let found = run.whole(py, |solver, _| solver.adversary(&problem.0, policy.get(), signal))?;
+    let found = run.without_back_end(py, |solver| solver.adversary(&problem.0, policy.get(), signal))?;
     let model = problem.0.model();
     let column = |cell: fn(&Exposure) -> f64| array(py, found.states.iter().map(cell));
     let arrays = [
@@ -48,11 +48,11 @@ pub(super) fn simulate(
     problem: &NativeProblem,
     policy: EitherPolicy,
     rollouts: (usize, u64, bool),
-    run: Run,
+    run: Run<'_>,
 ) -> PyResult<NativeEpisodes> {
     let (episodes, seed, record) = rollouts;
     let rollouts = Rollouts::new(episodes).seed(seed).record(record);
-    run.whole(py, |solver, _| solver.simulate(&problem.0, policy.get(), rollouts)).map(NativeEpisodes)
+    run.without_back_end(py, |solver| solver.simulate(&problem.0, policy.get(), rollouts)).map(NativeEpisodes)
 }
 
 #[pymethods]
@@ -61,6 +61,10 @@ impl NativeEpisodes {
     fn totals<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyAny>> {
         let totals = self.0.totals.iter().map(|totals| array(py, totals.iter().copied()));
         [array(py, self.0.lengths.iter().map(|&length| length as i64))].into_iter().chain(totals).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings.clone()
     }
 
     fn log(&self, py: Python<'_>) -> PyResult<NativeLog> {

@@ -8,31 +8,11 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::bridge::{Caller, Run};
+use super::keywords::Keywords;
 use super::labels::LabelColumn;
 use super::model::NativeModel;
 use super::problem::{NativeProblem, Question, Solved, solved};
 use crate::{Draw, Label, Learner, Query, Random, Result, Sampled, SignalSpec, Simulator, SimulatorError};
-
-/// `rcmdp._learning.Budget`: how much to draw.
-#[derive(FromPyObject)]
-pub(super) struct Budget {
-    samples: Option<u64>,
-    epsilon: Option<f64>,
-    delta: Option<f64>,
-    zeta: Option<f64>,
-    strict: bool,
-    pool: bool,
-    seed: u64,
-}
-
-impl Budget {
-    fn learner(&self) -> Learner {
-        let learner = Learner::new().strict(self.strict).pool(self.pool).seed(self.seed);
-        let learner = self.samples.into_iter().fold(learner, Learner::samples);
-        let learner = self.epsilon.into_iter().fold(learner, Learner::epsilon);
-        self.zeta.into_iter().fold(self.delta.into_iter().fold(learner, Learner::delta), Learner::zeta)
-    }
-}
 
 type Signal = (String, String, Option<(f64, f64)>);
 
@@ -150,10 +130,11 @@ pub(super) struct NativeSampled(Sampled);
 pub(super) fn sample_table(
     py: Python<'_>,
     truth: &NativeProblem,
-    budget: Budget,
-    run: Run,
+    keywords: Keywords<'_>,
+    run: Run<'_>,
 ) -> PyResult<NativeSampled> {
-    run.whole(py, |solver, _| budget.learner().sample_table(&truth.0, &solver)).map(NativeSampled)
+    let learner = Learner(keywords.learn()?);
+    run.whole(py, |solver, _| learner.sample_table(&truth.0, &solver)).map(NativeSampled)
 }
 
 #[pyfunction]
@@ -161,12 +142,14 @@ pub(super) fn sample_simulator(
     py: Python<'_>,
     outline: Outline,
     question: Question<'_>,
-    budget: Budget,
-    run: Run,
+    keywords: Keywords<'_>,
+    run: Run<'_>,
 ) -> PyResult<NativeSampled> {
-    let (horizon, settings) = (question.horizon, question.settings()?);
+    let learner = Learner(keywords.learn()?);
+    let horizon = question.horizon;
+    let settings = question.settings()?;
     run.whole(py, |solver, caller| {
-        budget.learner().sample(&Function::new(outline, caller)?, horizon, settings, &solver)
+        learner.sample(&Function::new(outline, caller)?, horizon, settings, &solver)
     })
     .map(NativeSampled)
 }
@@ -183,7 +166,7 @@ impl NativeSampled {
         json!({"samples": per_row, "total_samples": total, "margin": margin, "penalty": penalty}).to_string()
     }
 
-    fn solve(&self, py: Python<'_>, run: Run) -> PyResult<Solved> {
+    fn solve(&self, py: Python<'_>, run: Run<'_>) -> PyResult<Solved> {
         run.stoppable(py, |solver, _| self.0.solve(&solver)).map(solved)
     }
 }

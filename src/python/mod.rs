@@ -4,6 +4,7 @@ mod bridge;
 mod errors;
 mod features;
 mod inspection;
+mod keywords;
 mod labels;
 mod learning;
 mod log;
@@ -12,6 +13,7 @@ mod model;
 mod offline_learning;
 mod policy;
 mod problem;
+mod rules;
 mod sweep;
 
 use std::ffi::OsString;
@@ -46,6 +48,11 @@ mod native {
     use super::policy::NativePolicy;
     #[pymodule_export]
     use super::problem::{NativeProblem, evaluate, read_coordinates, read_start, solve, solve_with_memory};
+    #[pymodule_export]
+    use super::rules::{
+        check_feature_sources, check_learning, check_simulated_signal, describe_gap_share, sets_in_full,
+        settle_problem,
+    };
     #[pymodule_export]
     use super::run_command;
     #[pymodule_export]

@@ -11,7 +11,8 @@ use super::labels::{LabelColumn, owned};
 use super::memory::{EitherPolicy, NativeMemoryPolicy};
 use super::model::NativeModel;
 use super::policy::NativePolicy;
-use crate::model::{Ball, Constraint, Coordinates, Problem, ProblemBuilder, Start, ball_from_name};
+use crate::model::{Ball, Coordinates, Problem, ProblemBuilder, Start, ball_from_name};
+use crate::request::{ProblemSettings, Thresholds};
 use crate::{AnyPolicy, Result, Solution, io};
 
 #[pyclass(frozen, name = "Problem", module = "rcmdp._native")]
@@ -41,12 +42,6 @@ pub(super) fn start_from((states, probabilities): &StartColumns<'_>) -> Result<S
     })
 }
 
-/// The floors, then the caps, as the command orders them.
-pub(super) fn constraints(at_least: &[(String, f64)], at_most: &[(String, f64)]) -> Vec<Constraint> {
-    let floors = at_least.iter().map(|(name, floor)| Constraint::at_least(name, *floor));
-    floors.chain(at_most.iter().map(|(name, cap)| Constraint::at_most(name, *cap))).collect()
-}
-
 impl Question<'_> {
     /// What to do to a builder, which needs nothing more from Python.
     pub fn settings(&self) -> Result<impl FnOnce(ProblemBuilder) -> ProblemBuilder + Send + use<>> {
@@ -60,14 +55,15 @@ impl Question<'_> {
         };
         let coordinates = self.coordinates.as_ref().map(place).transpose();
         let coordinates = coordinates.map_err(|error: crate::Error| error.at("coordinates"))?;
-        let (ball, constraints) =
-            (ball_from_name(&self.ball, Ball::default())?, constraints(&self.at_least, &self.at_most));
-        let Self { discount, radius, confidence, .. } = *self;
+        let settings = ProblemSettings {
+            discount: self.discount,
+            ball: ball_from_name(&self.ball, Ball::default())?,
+            radius: self.radius,
+            confidence: self.confidence,
+            thresholds: Thresholds { at_least: self.at_least.clone(), at_most: self.at_most.clone() },
+        };
         Ok(move |builder: ProblemBuilder| {
-            let builder = builder.start(start).discount(discount).ball(ball).radius(radius);
-            let builder = confidence.into_iter().fold(builder, ProblemBuilder::confidence);
-            let builder = coordinates.into_iter().fold(builder, ProblemBuilder::coordinates);
-            constraints.into_iter().fold(builder, ProblemBuilder::constraint)
+            coordinates.into_iter().fold(settings.apply(builder).start(start), ProblemBuilder::coordinates)
         })
     }
 }
@@ -113,7 +109,7 @@ pub(super) fn solve(
     py: Python<'_>,
     problem: &NativeProblem,
     frontier_out: Option<PathBuf>,
-    run: Run,
+    run: Run<'_>,
 ) -> PyResult<Solved> {
     run.stoppable(py, |solver, _| save_frontier(frontier_out, solver.solve(&problem.0)?)).map(solved)
 }
@@ -123,7 +119,7 @@ pub(super) fn solve_with_memory(
     py: Python<'_>,
     problem: &NativeProblem,
     frontier_out: Option<PathBuf>,
-    run: Run,
+    run: Run<'_>,
 ) -> PyResult<Solved<NativeMemoryPolicy>> {
     let (solution, interrupted) =
         run.stoppable(py, |solver, _| save_frontier(frontier_out, solver.solve_with_memory(&problem.0)?))?;
@@ -135,7 +131,7 @@ pub(super) fn evaluate(
     py: Python<'_>,
     problem: &NativeProblem,
     policy: EitherPolicy,
-    run: Run,
+    run: Run<'_>,
 ) -> PyResult<String> {
     let judged = run.whole(py, |solver, _| match policy.get() {
         AnyPolicy::Markov(policy) => solver.evaluate(&problem.0, policy),

@@ -10,6 +10,7 @@ use super::problem::NativeProblem;
 use crate::error::invalid;
 use crate::io::sweep_table::{sweep_cells, sweep_columns};
 use crate::io::{self, SweepTable, report};
+use crate::request::Spelling;
 use crate::{Axis, Point, Result, Sweep, SweepResult};
 
 #[pyclass(frozen, name = "Sweep", module = "rcmdp._native")]
@@ -50,7 +51,7 @@ impl NativeSweep {
         self.0.points().len()
     }
 
-    fn solve(&self, py: Python<'_>, index: usize, run: Run) -> PyResult<String> {
+    fn solve(&self, py: Python<'_>, index: usize, run: Run<'_>) -> PyResult<String> {
         Ok(json!(run.whole(py, |solver, _| self.0.solve(&solver, self.point(index)?))?).to_string())
     }
 
@@ -66,6 +67,10 @@ impl NativeSweep {
             .to_string())
     }
 
+    fn unused(&self, restarts_without_file: bool) -> Vec<String> {
+        self.0.unused(restarts_without_file, Spelling::Python)
+    }
+
     fn write_report(&self, py: Python<'_>, path: PathBuf, title: &str, results: Vec<String>) -> PyResult<()> {
         detached(py, || io::write_report(path, title, &self.0, &parse_all(&results)?))
     }
@@ -78,7 +83,7 @@ impl NativeSweep {
         report: Option<PathBuf>,
         inputs: Vec<PathBuf>,
         restart: bool,
-        run: Run,
+        run: Run<'_>,
     ) -> PyResult<Option<NativeSweepTable>> {
         let (solver, path) = (run.solver()?, SweepTable::path_for(out.as_deref(), report.as_deref()));
         io::check_destinations([&path, &report], inputs.iter().map(PathBuf::as_path))?;

@@ -4,20 +4,29 @@ mod axis;
 
 pub use axis::{Axis, Point};
 
+use std::mem::discriminant;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Settings;
 use crate::error::{invalid, require};
 use crate::model::{Ball, Layer, Problem, limits};
+use crate::request::{Mention, Spelling};
 use crate::{BackendKind, ConstraintValue, Dual, Error, Result, Solution, Solver, Status};
 
 const MAX_POINTS: usize = 10_000;
 
-/// The thresholds, the penalty, where it was solved, and whether it was verified.
-type NominalKey = (Vec<f64>, Option<f64>, BackendKind, Dual, bool);
+/// The thresholds, the penalty, where it was solved, whether it was verified, and the time limit.
+type NominalKey = (Vec<f64>, Option<f64>, BackendKind, Dual, bool, Option<Duration>);
+
+/// A solve at radius 0.
+#[derive(Debug)]
+struct Nominal {
+    solution: Solution,
+    used_its_time: bool,
+}
 
 /// What was found at one point of a sweep.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,7 +99,7 @@ pub struct Sweep {
     points: Vec<Point>,
     pub(crate) memory: bool,
     /// The last solve at radius 0, with all that it depends on. Neighbouring points share it.
-    nominal: Mutex<Option<(NominalKey, Arc<Solution>)>>,
+    nominal: Mutex<Option<(NominalKey, Arc<Nominal>)>>,
 }
 
 impl Sweep {
@@ -178,16 +187,25 @@ impl Sweep {
 
     /// Solves at one point, and judges the non-robust policy there. A solve that is stopped early is an
     /// [`Error::Interrupted`], so that no result is kept that a whole run would have bettered.
+    ///
+    /// A [time limit](Solver::time_limit) is a setting like any other. It holds for the point's own search, and again
+    /// for that of the non-robust policy.
     pub fn solve(&self, solver: &Solver, point: &Point) -> Result<SweepResult> {
         let (started, problem) = (Instant::now(), self.problem_at(point)?);
         let nominal = self.nominal_solution(solver, &problem, point)?;
-        let judged = solver.evaluate(&problem, &nominal.policy)?;
+        let judged = solver.evaluate(&problem, &nominal.solution.policy)?;
         let solution = match (problem.is_robust(), self.memory) {
             (_, true) => finished(solver, solver.solve_with_memory(&problem))?.without_policy(),
             (true, _) => finished(solver, solver.solve(&problem))?.without_policy(),
             // At radius 0 the cheap bound is exact already.
-            (false, _) => Solution::clone(&nominal).without_policy(),
+            (false, _) => nominal.solution.clone().without_policy(),
         };
+        let mut warnings = solution.warnings;
+        let frontier = Mention::On("frontier").when(solver.request.frontier);
+        warnings.extend(solver.spelling.unused([frontier], "a sweep keeps only the bound at each point"));
+        if nominal.used_its_time {
+            warnings.push("the search for the non-robust policy used all of its time limit".to_owned());
+        }
         Ok(SweepResult {
             point: point.clone(),
             status: solution.status,
@@ -201,21 +219,45 @@ impl Sweep {
             },
             backend: solution.backend,
             seconds: started.elapsed().as_secs_f64(),
-            warnings: solution.warnings,
+            warnings,
         })
     }
 
-    fn nominal_solution(&self, solver: &Solver, problem: &Problem, point: &Point) -> Result<Arc<Solution>> {
+    fn nominal_solution(&self, solver: &Solver, problem: &Problem, point: &Point) -> Result<Arc<Nominal>> {
         let kept = || self.nominal.lock().unwrap_or_else(PoisonError::into_inner);
-        let Settings { backend, dual, verify, .. } = solver.settings;
-        let key = (point.thresholds.clone(), solver.penalty, backend, dual, verify);
-        if let Some((_, solution)) = kept().as_ref().filter(|(own, _)| *own == key) {
-            return Ok(solution.clone());
+        let Settings { backend, dual, verify, time_limit, .. } = solver.settings;
+        let key = (point.thresholds.clone(), solver.penalty, backend, dual, verify, time_limit);
+        if let Some((_, nominal)) = kept().as_ref().filter(|(own, _)| *own == key) {
+            return Ok(nominal.clone());
         }
+        // The time limit stays, in the settings.
         let plain = Solver { request: Default::default(), ..solver.clone() };
-        let solution = Arc::new(finished(solver, plain.solve(&problem.nominal()?))?);
-        *kept() = Some((key, solution.clone()));
-        Ok(solution)
+        let problem = problem.nominal()?;
+        let started = Instant::now();
+        let solution = finished(solver, plain.solve(&problem))?;
+        let has_search = !problem.constraints().is_empty();
+        let used_its_time = has_search && time_limit.is_some_and(|limit| started.elapsed() >= limit);
+        let nominal = Arc::new(Nominal { solution, used_its_time });
+        *kept() = Some((key, nominal.clone()));
+        Ok(nominal)
+    }
+
+    /// Warnings for a front end, where a radius or a set is given as an option and may be varied as well.
+    pub(crate) fn unused(&self, restarts_without_file: bool, spelling: Spelling) -> Vec<String> {
+        let radius = self.problem.radius();
+        let set = discriminant(&self.problem.ball());
+        let skips_radius = self.points.iter().all(|point| point.radius != radius);
+        let skips_set = self.points.iter().all(|point| discriminant(&point.ball) != set);
+        let replaced = [
+            Mention::Any("radius").when(skips_radius && radius != 0.0),
+            Mention::Any("set").when(skips_set && set != discriminant(&Ball::default())),
+        ];
+        let restart = Mention::On("restart").when(restarts_without_file);
+        [
+            spelling.unused(replaced, "the values that are varied take its place"),
+            spelling.unused([restart], "the results are not saved"),
+        ]
+        .concat()
     }
 }
 

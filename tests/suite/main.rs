@@ -22,6 +22,7 @@ mod offline_default;
 mod offline_files;
 mod offline_paper;
 mod operators;
+mod options;
 mod planning;
 mod random_problem;
 mod released;

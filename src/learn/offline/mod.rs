@@ -34,12 +34,13 @@ mod subsample;
 
 pub use bound::{EpisodeBound, Episodes};
 pub use coverage::{Coverage, Uncertainty};
-pub use problem::{Method, OfflineProblem, OfflineProblemBuilder};
+pub use problem::{OfflineProblem, OfflineProblemBuilder};
 pub use solution::{OfflinePolicy, OfflineSolution, StepEstimate};
 
 pub use crate::model::linear::{
     Anchors, FeatureMap, FeaturePolicy, FeatureTable, FeatureTableBuilder, Features, Log, LogBuilder,
 };
+pub use crate::request::Method;
 
 pub(crate) use known::Known;
 
@@ -57,7 +58,10 @@ impl Solver {
     pub fn offline(&self, problem: &OfflineProblem) -> Result<OfflineSolution> {
         self.check_penalty()?;
         // Each pass ends with a readback, so `auto` has no use for a GPU here.
-        self.settings.run(Work { per_step: 0.0, total: 0.0 }, |site| learn(problem, site, self.penalty))
+        let work = Work { per_step: 0.0, total: 0.0 };
+        let mut learned = self.settings.run(work, |site| learn(problem, site, self.penalty))?;
+        learned.solution = self.with_unused(learned.solution, problem.unused(self));
+        Ok(learned)
     }
 }
 

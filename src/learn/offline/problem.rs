@@ -1,32 +1,14 @@
 //! A log and its features, together with the question asked of them.
 
-use std::fmt;
 use std::sync::Arc;
 
 use super::paper;
-use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::limits::{self, MAX_CONSTRAINTS};
 use crate::model::linear::{Features, Log};
 use crate::model::{Constraint, Signal, Start};
-
-/// How to learn from a log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, clap::ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Method {
-    /// A margin on every signal, scaled by the residuals, and the policy oracle on the estimated model.
-    #[default]
-    Default,
-    /// CROP-VI as Wang and Wang print it. It needs tens of millions of episodes.
-    Paper,
-}
-
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        serde::Serialize::serialize(self, f)
-    }
-}
+use crate::request::{Mention, Method, OfflineOptions};
+use crate::{Result, Solver};
 
 /// Maximise the worst-case reward subject to worst-case constraints, knowing only a log. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -155,6 +137,39 @@ impl OfflineProblemBuilder {
     /// Which subsample. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// All that a front end was given but the penalty, which is the solver's.
+    pub(crate) fn options(self, options: &OfflineOptions) -> Self {
+        let OfflineOptions {
+            horizon,
+            method,
+            ridge,
+            bonus,
+            caution,
+            misspecification,
+            epsilon,
+            delta,
+            seed,
+            ..
+        } = *options;
+        Self {
+            radii: options.radius.clone().unwrap_or(self.radii),
+            discount: options.discount.unwrap_or(self.discount),
+            constraints: options.thresholds.constraints().collect(),
+            worst: options.worst_value.clone(),
+            subsample: !options.no_subsample,
+            horizon,
+            method,
+            ridge,
+            bonus,
+            caution,
+            misspecification,
+            epsilon,
+            delta,
+            seed,
+            ..self
+        }
     }
 
     /// Checks the settings against the log.
@@ -293,6 +308,38 @@ impl OfflineProblem {
 
     pub(super) fn subsamples(&self) -> bool {
         self.settings.subsample && self.method() == Method::Paper
+    }
+
+    /// Warnings for the settings, its own and the solver's, that have no effect.
+    pub(super) fn unused(&self, solver: &Solver) -> Vec<String> {
+        let OfflineProblemBuilder { subsample, seed, bonus, epsilon, delta, .. } = self.settings;
+        let search = solver.search_options();
+        let spelling = solver.spelling;
+        let is_free = self.constraints().is_empty();
+        let epsilon = |is_unused: bool| Mention::Any("epsilon").when(epsilon.is_some() && is_unused);
+        let sampling = [
+            Mention::Any("seed").when(seed != 0 && !self.subsamples()),
+            Mention::On("no_subsample").when(!subsample && self.method() != Method::Paper),
+        ];
+        let delta = Mention::Any("delta").when(delta.is_some() && bonus.is_some() && !self.subsamples());
+        let chunks = Mention::Any("chunk_bytes").when(solver.settings.chunk_bytes.is_some());
+        [
+            spelling
+                .unused([solver.compute_options().grid()], "the duals of a log are always solved exactly"),
+            spelling.unused([chunks], "a log is not cut into chunks"),
+            spelling.unused(sampling, "only the paper's method draws a subsample, and none is drawn here"),
+            spelling.unused([delta], "the bonus is fixed, and no subsample is drawn"),
+            spelling.unused(
+                [search.softening().filter(|_| is_free), epsilon(is_free)],
+                "the problem has no constraint",
+            ),
+            spelling.unused(
+                [epsilon(!is_free && search.penalty.is_some())],
+                "the solver's penalty takes its place",
+            ),
+            search.unused_without_certificate(spelling),
+        ]
+        .concat()
     }
 
     pub(super) fn floors(&self) -> Vec<f64> {

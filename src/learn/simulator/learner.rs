@@ -10,6 +10,7 @@ use crate::error::{invalid, require};
 use crate::model::limits::{self, MAX_HORIZON};
 use crate::model::{Ball, Geometry, Model, PayoffKind, Problem, ProblemBuilder, Reach};
 use crate::progress::Monitor;
+use crate::request::LearnOptions;
 use crate::{Error, Result, Solution, Solver, plan};
 
 /// For one row, after pooling.
@@ -28,15 +29,7 @@ const MAX_DRAWS: f64 = 1e18;
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use]
-pub struct Learner {
-    samples: Option<u64>,
-    epsilon: Option<f64>,
-    delta: Option<f64>,
-    zeta: Option<f64>,
-    strict: bool,
-    pool: bool,
-    seed: u64,
-}
+pub struct Learner(pub(crate) LearnOptions);
 
 /// An empirical model, with the question that is asked of it. Save the model if the draws were costly.
 #[derive(Clone, Debug)]
@@ -63,38 +56,38 @@ impl Learner {
 
     /// The draws for each step, state and action. Without an epsilon, the constraints are hard.
     pub fn samples(self, samples: u64) -> Self {
-        Self { samples: Some(samples), ..self }
+        Self(LearnOptions { samples: Some(samples), ..self.0 })
     }
 
     /// The sub-optimality and violation to allow, in the signals' own units. Each threshold is loosened by a third
     /// of it, and held by the paper's penalty.
     pub fn epsilon(self, epsilon: f64) -> Self {
-        Self { epsilon: Some(epsilon), ..self }
+        Self(LearnOptions { epsilon: Some(epsilon), ..self.0 })
     }
 
     /// Draws as often as the theorems ask for epsilon to hold with probability `1 - 3 delta`.
     pub fn delta(self, delta: f64) -> Self {
-        Self { delta: Some(delta), ..self }
+        Self(LearnOptions { delta: Some(delta), ..self.0 })
     }
 
     /// The problem's own constant in the theorem for KL.
     pub fn zeta(self, zeta: f64) -> Self {
-        Self { zeta: Some(zeta), ..self }
+        Self(LearnOptions { zeta: Some(zeta), ..self.0 })
     }
 
     /// Whether to tighten each threshold by epsilon first, so that the true one is met.
     pub fn strict(self, strict: bool) -> Self {
-        Self { strict, ..self }
+        Self(LearnOptions { strict, ..self.0 })
     }
 
     /// Whether a stationary simulator's draws from all steps go into one table.
     pub fn pool(self, pool: bool) -> Self {
-        Self { pool, ..self }
+        Self(LearnOptions { pool, ..self.0 })
     }
 
     /// The same seed gives the same draws on any number of threads. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self(LearnOptions { seed, ..self.0 })
     }
 
     /// Draws from a simulator, on the solver's threads. `state` sets the rest of the problem, which is checked
@@ -132,42 +125,43 @@ impl Learner {
         asked: &Problem,
         solver: &Solver,
     ) -> Result<Sampled> {
-        require!(!self.pool || simulator.is_stationary(), "only a stationary simulator can pool its steps");
-        require!(!self.strict || self.epsilon.is_some(), "the strict variant needs an epsilon");
+        require!(!self.0.pool || simulator.is_stationary(), "only a stationary simulator can pool its steps");
+        self.0.check()?;
         let horizon = asked.horizon();
-        let widths = self.epsilon.map(|epsilon| Widths::of(domain, asked, epsilon)).transpose()?;
-        let (steps, pooled) = if self.pool { (1, horizon as u64) } else { (horizon, 1) };
+        let widths = self.0.epsilon.map(|epsilon| Widths::of(domain, asked, epsilon)).transpose()?;
+        let (steps, pooled) = if self.0.pool { (1, horizon as u64) } else { (horizon, 1) };
         let wanted = self.per_row(asked, widths, pooled)? * pooled;
 
         let mut tallies = sampling::rows(simulator, domain, steps)?;
         let monitor = Monitor::new(solver.settings.progress.clone());
         let (drawn, model) = solver.settings.on_threads(|| {
-            let drawn = sampling::draw(simulator, domain, &mut tallies, (wanted, self.seed), &monitor)?;
-            Ok((drawn, domain.model(&tallies, self.pool)?))
+            let drawn = sampling::draw(simulator, domain, &mut tallies, (wanted, self.0.seed), &monitor)?;
+            Ok((drawn, domain.model(&tallies, self.0.pool)?))
         })?;
         let mut builder = asked.to_builder();
         builder.model = Arc::new(model);
         let problem = builder.build()?;
         let mut warnings = problem.warnings();
         warnings.extend(unknown_successors(domain, &tallies, &problem));
+        warnings.extend(self.0.unused(asked.ball(), solver.spelling));
         if drawn < wanted {
             warnings
                 .push(format!("sampling stopped early, after {drawn} of the {wanted} draws for each row"));
         }
-        let epsilon = self.epsilon.unwrap_or(0.0);
+        let epsilon = self.0.epsilon.unwrap_or(0.0);
         Ok(Sampled {
             problem,
             per_row: drawn / pooled,
             total: drawn as f64 * tallies.len() as f64,
-            margin: f64::from(self.strict) * epsilon - epsilon / 3.0,
+            margin: f64::from(self.0.strict) * epsilon - epsilon / 3.0,
             penalty: widths.map(|widths| 6.0 * horizon as f64 * widths.reward / epsilon),
             warnings,
         })
     }
 
     fn per_row(&self, asked: &Problem, widths: Option<Widths>, pooled: u64) -> Result<u64> {
-        self.delta.map(check_delta).transpose()?;
-        let needed = match (self.samples, self.epsilon.zip(widths), self.delta) {
+        self.0.delta.map(check_delta).transpose()?;
+        let needed = match (self.0.samples, self.0.epsilon.zip(widths), self.0.delta) {
             (Some(0), ..) => return Err(invalid!("the number of samples must be at least 1")),
             (Some(samples), _, None) => {
                 Magnitude { log10: (samples as f64).log10(), count: Some(samples as f64) }
@@ -179,17 +173,17 @@ impl Learner {
                 // With one state, any positive diameter will do.
                 let diameter =
                     asked.geometry().map(Geometry::diameter).map(|size| size.max(f64::MIN_POSITIVE));
-                (bound.zeta, bound.diameter) = (self.zeta, diameter);
+                (bound.zeta, bound.diameter) = (self.0.zeta, diameter);
                 let mut radii = asked.row_radii();
                 radii.dedup();
                 let each = radii.into_iter().map(|radius| bound.per_row(asked.ball(), radius));
                 each.reduce(|a, b| Ok(std::cmp::max_by(a?, b?, |a, b| a.log10.total_cmp(&b.log10))))
                     .unwrap_or(Ok(Magnitude::from_ln(0.0)))?
             }
-            _ => return Err(invalid!("give either a number of samples, or an epsilon and a delta")),
+            _ => unreachable!("the options were checked"),
         };
         match needed.count {
-            Some(count) if count * pooled as f64 <= MAX_DRAWS => Ok(self.samples.unwrap_or(count as u64)),
+            Some(count) if count * pooled as f64 <= MAX_DRAWS => Ok(self.0.samples.unwrap_or(count as u64)),
             _ => Err(Error::Limit(format!(
                 "each row would need {} draws, over the limit of {MAX_DRAWS:e}; give a smaller number with --samples",
                 needed.times(pooled as f64)
@@ -248,19 +242,25 @@ fn unknown_successors(domain: &Domain, tallies: &[Tally], problem: &Problem) -> 
 impl Sampled {
     /// Runs the oracle. The values and the status describe the empirical model, against the thresholds as asked.
     ///
-    /// The solver says only where to compute. The penalty is [`Self::penalty`], and there is no certificate.
+    /// The solver says where to compute, and for how long. The penalty is [`Self::penalty`] and there is no
+    /// certificate, so the solver's own settings for those give a warning.
     pub fn solve(&self, solver: &Solver) -> Result<Solution> {
         let mut aimed = self.problem.to_builder();
         for constraint in &mut aimed.constraints {
             constraint.threshold += constraint.sense.sign() * self.margin;
         }
         let (aimed, asked) = (aimed.build()?, self.problem.constraints());
-        solver.settings.run(plan::solve_work(&aimed, solver.settings.verify), |site| {
+        let solution = solver.settings.run(plan::solve_work(&aimed, solver.settings.verify), |site| {
             let mut engine = Engine::new(&aimed, site);
             let mut answer = plan::solve(&mut engine, self.penalty)?;
             // A bound under tighter thresholds says nothing about the ones that were asked for.
             answer.upper_bound = answer.upper_bound.filter(|_| self.margin <= 0.0 || asked.is_empty());
             Ok(answer.report_on(asked, self.warnings.clone(), site, engine.seconds()))
-        })
+        })?;
+        let search = solver.search_options();
+        let mut unused =
+            solver.spelling.unused([search.softening()], "the learner sets its own, from its epsilon");
+        unused.extend(search.unused_without_certificate(solver.spelling));
+        Ok(solver.with_unused(solution, unused))
     }
 }

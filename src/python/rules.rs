@@ -1,0 +1,43 @@
+//! The request's rules and words, for the package to use before or after a job.
+
+use pyo3::prelude::*;
+
+use super::keywords::Keywords;
+use crate::model::ball_name;
+use crate::request::{self, Spelling};
+
+/// The discount, the ball's name and the radius.
+#[pyfunction]
+pub(super) fn settle_problem(
+    keywords: Keywords<'_>,
+    has_coordinates: bool,
+    varied: Vec<String>,
+) -> PyResult<(f64, String, f64)> {
+    let settings = keywords.problem()?.settle(has_coordinates, &varied)?;
+    Ok((settings.discount, ball_name(settings.ball), settings.radius))
+}
+
+#[pyfunction]
+pub(super) fn sets_in_full(keywords: Keywords<'_>, values: Vec<String>) -> PyResult<Vec<String>> {
+    Ok(keywords.problem()?.in_full(&values))
+}
+
+#[pyfunction]
+pub(super) fn check_learning(keywords: Keywords<'_>) -> PyResult<()> {
+    Ok(keywords.learn()?.check_beside(&keywords.problem()?)?)
+}
+
+#[pyfunction]
+pub(super) fn check_feature_sources(given: usize) -> PyResult<()> {
+    Ok(request::check_feature_sources(given)?)
+}
+
+#[pyfunction]
+pub(super) fn check_simulated_signal(has_signal: bool, under_worst_case: bool) -> PyResult<()> {
+    Ok(request::check_simulated_signal(has_signal, under_worst_case)?)
+}
+
+#[pyfunction]
+pub(super) fn describe_gap_share(share: f64, can_certify: bool) -> String {
+    request::describe_gap_share(share, can_certify, Spelling::Python)
+}
