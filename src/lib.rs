@@ -24,6 +24,10 @@
 //! # Ok::<(), rcmdp::Error>(())
 //! ```
 
+// The tests' model families name the crate as its users do.
+#[cfg(test)]
+extern crate self as rcmdp;
+
 mod backend;
 mod bench;
 mod brief;

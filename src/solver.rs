@@ -167,23 +167,36 @@ impl Solver {
     /// The worst-case values of a policy with memory, always in f64. The adversary may see the memory. The policy may
     /// come from another model with the same labels, and the problem may have any constraints.
     pub fn evaluate_with_memory(&self, problem: &Problem, policy: &MemoryPolicy) -> Result<Evaluation> {
-        let settings = Settings { verify: true, time_limit: None, ..self.settings.clone() };
-        let evaluation = settings.run(plan::evaluation_work(problem, true), |site| {
-            memory::evaluate(&mut Engine::new(problem, site), policy)
-        })?;
-        Ok(self.with_unused(evaluation, Vec::new()))
+        self.evaluation(problem, true, |engine| memory::evaluate(engine, policy))
     }
 
     /// The worst-case values of a policy. It may come from another model with the same labels.
+    ///
+    /// Values in f64 come from the CPU, so a GPU is used only with [`Self::verify`] off.
     pub fn evaluate(&self, problem: &Problem, policy: &Policy) -> Result<Evaluation> {
         let policy = policy.fitted_to(problem)?;
-        let settings = Settings { time_limit: None, ..self.settings.clone() };
-        let evaluation = settings.run(plan::evaluation_work(problem, settings.verify), |site| {
-            let mut engine = Engine::new(problem, site);
-            let answer = plan::evaluate(&mut engine, &policy)?;
-            Ok(answer.report(&engine))
-        })?;
-        Ok(self.with_unused(evaluation, Vec::new()))
+        self.evaluation(problem, self.settings.verify, |engine| {
+            Ok(plan::evaluate(engine, &policy)?.report(engine))
+        })
+    }
+
+    fn evaluation(
+        &self,
+        problem: &Problem,
+        verify: bool,
+        job: impl Fn(&mut Engine) -> Result<Evaluation> + Sync,
+    ) -> Result<Evaluation> {
+        let mut settings = Settings { verify, time_limit: None, ..self.settings.clone() };
+        let mut unused = Vec::new();
+        if verify && matches!(settings.backend, BackendKind::Auto | BackendKind::Gpu) {
+            let gpu = Mention::word("backend", "gpu").when(settings.backend == BackendKind::Gpu);
+            let reason = "values in f64 are computed on the CPU";
+            unused = self.spelling.unused([gpu, self.compute_options().grid()], reason);
+            settings.backend = BackendKind::Cpu;
+            settings.dual = Dual::Exact;
+        }
+        let work = plan::evaluation_work(problem, verify);
+        Ok(self.with_unused(settings.run(work, |site| job(&mut Engine::new(problem, site)))?, unused))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Measures solves of random models, for `rcmdp bench`.
+//! Measures solves of generated models, for `rcmdp bench`.
 
 mod peak;
 mod product;
@@ -9,10 +9,10 @@ use std::time::Instant;
 use serde::Serialize;
 
 use crate::engine::{Engine, Place};
-use crate::model::{Ball, Model, Problem};
+use crate::model::{Ball, Constraint, Model, Problem, Start};
 use crate::plan::Horizon;
-use crate::problems::Garnet;
-use crate::{BackendKind, Result, Solver, Status, plan};
+use crate::problems::{Garnet, queue};
+use crate::{BackendKind, Result, Solution, Solver, Status, plan};
 
 /// The reference gets the measured model if it takes no more transitions than this, and otherwise a smaller one.
 const REFERENCE_WORK: usize = 20_000_000;
@@ -21,8 +21,19 @@ const REFERENCE_SPATIAL_STATES: usize = 600;
 /// A successor and a probability.
 const BYTES_PER_TRANSITION: f64 = 8.0;
 
+#[derive(Clone, Copy, Debug, Default, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Family {
+    /// Random successors; its constraint is a floor under the utility
+    #[default]
+    Garnet,
+    /// 3 actions and 3 successors; its constraint is a cap on the waiting
+    Queue,
+}
+
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Workload {
+    pub family: Family,
     pub states: usize,
     pub actions: usize,
     pub branching: usize,
@@ -30,6 +41,10 @@ pub(crate) struct Workload {
     pub horizon: usize,
     pub radius: f64,
     pub seed: u64,
+    /// Without one, the start is uniform.
+    pub start: Option<usize>,
+    /// Without one, it lies halfway between the richest policy's value and the best.
+    pub threshold: Option<f64>,
 }
 
 /// A workload with its model.
@@ -63,7 +78,7 @@ pub(crate) struct Measurement {
     pub constrained: Option<Constrained>,
 }
 
-/// A verified solve with a floor halfway between the greedy policy's utility and the highest.
+/// A whole solve under the family's constraint.
 #[derive(Serialize)]
 pub(crate) struct Constrained {
     pub status: Status,
@@ -72,17 +87,58 @@ pub(crate) struct Constrained {
     pub reward: f64,
     pub upper_bound: Option<f64>,
     pub unconstrained_reward: f64,
+    pub threshold: f64,
+    /// An f32 solve of the same problem without the constraint, laying out the model included.
+    pub unconstrained_seconds: f64,
+    pub times_unconstrained: f64,
 }
 
 impl Workload {
     fn model(&self, states: usize) -> Result<Arc<Model>> {
         let garnet = Garnet::new(states, self.actions, self.branching).mixed_lengths(self.mixed_lengths);
-        Ok(garnet.seed(self.seed).build()?.into())
+        let model = match self.family {
+            Family::Garnet => garnet.seed(self.seed).build()?,
+            Family::Queue => queue(states.saturating_sub(1))?,
+        };
+        Ok(model.into())
     }
 
     fn problem(&self, model: Arc<Model>, ball: Ball) -> Result<Problem> {
-        Problem::builder(model, self.horizon).ball(ball).radius(self.radius).build()
+        let start = self.start.map(Start::state).unwrap_or_default();
+        Problem::builder(model, self.horizon).start(start).ball(ball).radius(self.radius).build()
     }
+
+    fn solve_constrained(&self, problem: &Problem, solver: &Solver) -> Result<Constrained> {
+        let (constraint, loose): (fn(f64) -> Constraint, f64) = match self.family {
+            Family::Garnet => (|floor| Constraint::at_least("utility", floor), 0.0),
+            Family::Queue => (|cap| Constraint::at_most("waiting", cap), (self.states * self.horizon) as f64),
+        };
+        let within = |threshold: f64| problem.to_builder().constraint(constraint(threshold)).build();
+        let (unconstrained_reward, free) =
+            solver.solve(&within(loose)?).map(|mut free| (free.reward, free.constraints.remove(0)))?;
+        let threshold = self.threshold.unwrap_or((free.value + free.attainable) / 2.0);
+        let unverified = solver.clone().verify(false);
+        let mut times = (0..3).map(|_| Ok(timed(&unverified, problem)?.1)).collect::<Result<Vec<f64>>>()?;
+        times.sort_by(f64::total_cmp);
+        peak::reset();
+        let (solution, seconds) = timed(solver, &within(threshold)?)?;
+        Ok(Constrained {
+            status: solution.status,
+            seconds,
+            peak_bytes: peak::bytes(),
+            reward: solution.reward,
+            upper_bound: solution.upper_bound,
+            unconstrained_reward,
+            threshold,
+            unconstrained_seconds: times[1],
+            times_unconstrained: seconds / times[1],
+        })
+    }
+}
+
+fn timed(solver: &Solver, problem: &Problem) -> Result<(Solution, f64)> {
+    let started = Instant::now();
+    Ok((solver.solve(problem)?, started.elapsed().as_secs_f64()))
 }
 
 impl Bench {
@@ -134,7 +190,8 @@ impl Bench {
                 constrained: None,
             })
         })?;
-        measurement.constrained = constrained.then(|| solve_constrained(&problem, solver)).transpose()?;
+        measurement.constrained =
+            constrained.then(|| self.workload.solve_constrained(&problem, solver)).transpose()?;
         Ok(measurement)
     }
 
@@ -142,27 +199,10 @@ impl Bench {
         let Workload { states, actions, branching, horizon, .. } = self.workload;
         let affordable = REFERENCE_WORK / horizon / actions / branching;
         let spatial = if matches!(ball, Ball::Wasserstein(_)) { REFERENCE_SPATIAL_STATES } else { states };
-        let checked = affordable.min(spatial).clamp(branching, states);
-        let problem = self.workload.problem(self.workload.model(checked)?, ball)?;
+        let checked = affordable.min(spatial).max(branching).min(states);
+        let problem =
+            Workload { start: None, ..self.workload }.problem(self.workload.model(checked)?, ball)?;
         let exact = Solver::new().backend(BackendKind::Reference).solve(&problem)?.reward;
-        Ok((checked, (solver.solve(&problem)?.reward / exact - 1.0).abs()))
+        Ok((checked, (solver.solve(&problem)?.reward - exact).abs() / exact.abs().max(1.0)))
     }
-}
-
-fn solve_constrained(problem: &Problem, solver: &Solver) -> Result<Constrained> {
-    let with_floor = |floor: f64| problem.to_builder().at_least("utility", floor).build();
-    let (unconstrained_reward, utility) =
-        solver.solve(&with_floor(0.0)?).map(|mut free| (free.reward, free.constraints.remove(0)))?;
-    let problem = with_floor((utility.value + utility.attainable) / 2.0)?;
-    peak::reset();
-    let started = Instant::now();
-    let solution = solver.solve(&problem)?;
-    Ok(Constrained {
-        status: solution.status,
-        seconds: started.elapsed().as_secs_f64(),
-        peak_bytes: peak::bytes(),
-        reward: solution.reward,
-        upper_bound: solution.upper_bound,
-        unconstrained_reward,
-    })
 }

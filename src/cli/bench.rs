@@ -3,21 +3,24 @@
 use serde_json::{Map, json};
 
 use super::common::Common;
-use super::problem::{Set, count};
 use super::{Outcome, output};
-use crate::BackendKind;
-use crate::bench::{Bench, Measurement, Workload};
+use crate::bench::{Bench, Family, Measurement, Workload};
 use crate::brief::brief;
+use crate::request::{ReachName, Set, count};
+use crate::{BackendKind, Ball, Reach};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The sizes of the random models
+    /// The kind of model
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    family: Family,
+    /// The sizes of the models
     #[arg(long, value_name = "S,...", value_delimiter = ',', value_parser = count::<usize>, default_value = "1e4,1e5,1e6")]
     states: Vec<usize>,
-    /// The number of actions in each state
+    /// The number of actions in each state of a Garnet
     #[arg(long, value_name = "A", default_value_t = 4)]
     actions: usize,
-    /// The number of successors in each row
+    /// The number of successors in each row of a Garnet
     #[arg(long, value_name = "B", default_value_t = 8)]
     branching: usize,
     /// Draw each row's length log-uniformly, from 1 to B
@@ -41,9 +44,18 @@ pub(super) struct Args {
     /// Several back ends to compare, in place of --backend
     #[arg(long, value_enum, ignore_case = true, value_delimiter = ',', value_name = "BACKEND,...")]
     backends: Vec<BackendKind>,
-    /// Also solve with a floor under the utility that binds
+    /// Where a TV adversary may send probability
+    #[arg(long, value_enum, ignore_case = true, default_value = "anywhere")]
+    reach: ReachName,
+    /// The state to start in [default: uniform]
+    #[arg(long, value_name = "STATE")]
+    start: Option<usize>,
+    /// Also solve under a constraint, and compare its time with that of an f32 solve without
     #[arg(long)]
     constrained: bool,
+    /// That constraint's threshold [default: halfway between the richest policy's value and the best]
+    #[arg(long, value_name = "B", requires = "constrained")]
+    threshold: Option<f64>,
     /// Which models
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -62,18 +74,35 @@ const HEADINGS: [&str; 9] = [
 ];
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
-    let Args { actions, branching, mixed_lengths, horizon, radius, seed, .. } = *args;
+    let Args { family, mixed_lengths, horizon, radius, seed, start, threshold, .. } = *args;
+    let (actions, branching) = match family {
+        Family::Garnet => (args.actions, args.branching),
+        Family::Queue => (3, 3),
+    };
+    let ball = |set: Set| match (set, args.reach) {
+        (Set::Tv, ReachName::Listed) => Ball::Tv(Reach::Listed),
+        _ => set.ball(),
+    };
     let backends = if args.backends.is_empty() { &[common.backend] } else { args.backends.as_slice() };
     let (mut runs, mut table, mut notes) = (Vec::new(), vec![HEADINGS.map(String::from)], Vec::new());
     for &states in &args.states {
-        let bench =
-            Bench::new(Workload { states, actions, branching, mixed_lengths, horizon, radius, seed })?;
+        let bench = Bench::new(Workload {
+            family,
+            states,
+            actions,
+            branching,
+            mixed_lengths,
+            horizon,
+            radius,
+            seed,
+            start,
+            threshold,
+        })?;
         for (&set, &backend) in
             args.set.iter().flat_map(|set| backends.iter().map(move |backend| (set, backend)))
         {
-            let found = common.with_solver(|solver| {
-                bench.measure(set.ball(), &solver.backend(backend), args.constrained)
-            })?;
+            let found = common
+                .with_solver(|solver| bench.measure(ball(set), &solver.backend(backend), args.constrained))?;
             let mut run = json!(found);
             run["set"] = json!(set);
             let name = run["set"].as_str().unwrap_or_default();
@@ -116,11 +145,13 @@ fn cells(found: &Measurement, set: &str) -> [String; 9] {
 fn constrained_note(found: &Measurement, set: &str) -> Option<String> {
     let solve = found.constrained.as_ref()?;
     Some(format!(
-        "constrained, {} states, {set}, {}: {} in {:.1} s and {} MiB; reward {}, gap {}, unconstrained {}",
+        "constrained, {} states, {set}, {}: {} in {:.1} s, or {:.0} times the unconstrained solve, and {} MiB; \
+         reward {}, gap {}, unconstrained {}",
         found.workload.states,
         found.backend,
         solve.status,
         solve.seconds,
+        solve.times_unconstrained,
         mebibytes(solve.peak_bytes),
         brief(solve.reward),
         solve.upper_bound.map_or("unknown".to_owned(), |bound| brief(bound - solve.reward)),

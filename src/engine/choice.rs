@@ -60,6 +60,8 @@ pub(crate) struct Settings {
     pub progress: Option<Arc<dyn Progress>>,
     /// For a search, from the start of [`Self::run`].
     pub time_limit: Option<Duration>,
+    /// How many times as long each run of a search is. Only the check of the schedule raises it.
+    pub effort: usize,
 }
 
 impl Default for Settings {
@@ -73,6 +75,7 @@ impl Default for Settings {
             chunk_bytes: None,
             progress: None,
             time_limit: None,
+            effort: 1,
         }
     }
 }

@@ -127,3 +127,16 @@ fn explain_miss(constraint: &ConstraintValue) -> String {
     let miss = format!("{name} misses its {bound} of {threshold} by {}", brief((value - threshold).abs()));
     if is_attainable(constraint) { miss } else { format!("{miss}; the {best} attainable is {attainable}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Bound;
+
+    #[test]
+    fn a_bound_below_a_feasible_reward_is_a_fault_unless_rounding_explains_it() {
+        let bound = Bound { value: 5.0, rounding: 1e-12 };
+        assert_eq!(bound.beside(4.0), Ok(5.0));
+        assert_eq!(bound.beside(5.0 + 1e-12), Ok(5.0 + 1e-12));
+        assert!(bound.beside(5.0 + 1e-9).unwrap_err().contains("internal fault"));
+    }
+}

@@ -27,6 +27,7 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<(Answer
     let floors = problem.constraints().iter().map(Constraint::floor).collect();
     let goal = Goal::new(floors, &values, errors.collect(), penalty);
     let mut search = Search::new(&goal, extremes.remove(0), monitor);
+    search.effort = engine.site.settings.effort;
     if !search.is_unconstrained {
         extremes.into_iter().for_each(|safest| search.offer(safest));
         break_ties(engine, &goal, &mut search)?;

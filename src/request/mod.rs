@@ -24,7 +24,7 @@ pub(crate) use offline::{OfflineOptions, check_feature_sources};
 pub(crate) use parse::{assignment, count};
 #[cfg(all(feature = "python", not(test)))]
 pub(crate) use problem::ProblemSettings;
-pub(crate) use problem::{ProblemOptions, Set, Thresholds, check_simulated_signal};
+pub(crate) use problem::{ProblemOptions, ReachName, Set, Thresholds, check_simulated_signal};
 pub(crate) use refusal::Refusal;
 pub(crate) use search::{SearchOptions, TimeLimit, describe_gap_share};
 pub(crate) use spelling::{Mention, Spelling};

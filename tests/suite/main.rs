@@ -8,6 +8,7 @@ mod cautions;
 mod command;
 mod confidence;
 mod extremes;
+mod families;
 mod files;
 mod fuzz;
 #[cfg(target_os = "linux")]
@@ -26,7 +27,9 @@ mod options;
 mod planning;
 mod random_problem;
 mod released;
+mod rounding;
 mod semantics;
 mod sheet_forms;
 mod stress;
+mod structured;
 mod sweeps;

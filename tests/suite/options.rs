@@ -69,6 +69,7 @@ fn a_flag_warns_exactly_where_it_has_no_effect() {
         (format!("solve {CAPPED} --memory --no-verify --policy-out memory.json"), "--no-verify"),
         (format!("evaluate {CAPPED} --policy memory.json --no-verify"), "--no-verify"),
         (format!("evaluate {FREE} --policy fast.csv --backend reference --no-verify"), "--no-verify"),
+        (format!("evaluate {FREE} --policy fast.csv --backend gpu --dual grid"), "--backend gpu --dual grid"),
         (format!("solve {FREE} --backend cpu --no-verify"), ""),
         (
             format!("sweep {FREE} --set kl --vary radius=0.1 --vary set=tv --restart"),

@@ -22,7 +22,7 @@ pub fn unconstrained(case: &Value) -> ProblemBuilder {
 }
 
 /// Solves, and checks the reported values against the reference's own.
-fn solve_checked(solver: &Solver, problem: &Problem) -> Solution {
+pub fn solve_checked(solver: &Solver, problem: &Problem) -> Solution {
     let solution = solver.solve(problem).unwrap();
     let judged = Setup::REFERENCE.solver().evaluate(problem, &solution.policy).unwrap();
     assert_close(solution.reward, judged.reward, 1e-9, "reward");
@@ -52,7 +52,7 @@ fn assert_near_best_known(backend: BackendKind, cases: &[Value]) {
         100.0 * worst,
         100.0 * mean
     );
-    assert!(worst <= 0.01 && mean <= 0.0025, "{shortfalls:?}");
+    assert!(worst <= 0.003 && mean <= 0.001, "{shortfalls:?}");
 }
 
 #[test]

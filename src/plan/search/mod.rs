@@ -5,8 +5,12 @@
 
 mod ascent;
 mod goal;
+mod landing;
+#[cfg(test)]
+mod long_runs;
 mod master;
 mod multipliers;
+mod pace;
 mod planner;
 mod pricing;
 mod schedule;
@@ -15,22 +19,13 @@ pub(crate) use goal::{Goal, shortfall};
 pub(crate) use planner::{Climber, Judged, Planner, Pricer};
 pub(crate) use schedule::iterations;
 
-use ascent::Ascent;
 use master::Mix;
+use pace::Pace;
 use pricing::Pricing;
 
 use super::{Answer, Bound};
 use crate::progress::Monitor;
 use crate::{Result, Status};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<rustc_hash::FxHashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.get(name).copied().unwrap_or(default)
-}
 
 /// How often a policy that the judge finds just short is moved and judged again.
 const ATTEMPTS: i32 = 4;
@@ -72,6 +67,8 @@ pub(crate) struct Search<'a, P> {
     /// The weights of the last mix, and those of its parts.
     prices: Option<Vec<f64>>,
     hints: Vec<Vec<f64>>,
+    /// As in [`Settings`](crate::engine::Settings).
+    pub effort: usize,
 }
 
 impl<'a, P> Search<'a, P> {
@@ -87,6 +84,7 @@ impl<'a, P> Search<'a, P> {
             proved_infeasible: goal.is_out_of_reach(),
             prices: None,
             hints: Vec::new(),
+            effort: 1,
         }
     }
 
@@ -141,13 +139,16 @@ impl<'a, P> Search<'a, P> {
         let can_sharpen = planner.can_sharpen();
         let Some(pricer) = planner.pricer() else {
             let weights: Vec<f64> = goal.spans.iter().map(|span| goal.spans[0] / span).collect();
-            return self.climb(planner, Ascent::new(goal, &goal.spans, &weights, monitor), kept);
+            return self.climb(planner, Pace::new(goal, &goal.spans, &weights), kept);
         };
         let signals = goal.best.len();
         monitor.begin("pricing the constraints", 8 * signals * signals * pricer.pass_units());
         let mut pricing = Pricing::new(pricer, goal, &self.hints, &mut kept, monitor)?;
         let mut mix = pricing.find_mix(pricer, None, &mut kept)?;
         let is_linear = pricer.is_linear();
+        if can_sharpen && pricing.error() > COARSE && !monitor.ends_search() {
+            return Ok(false);
+        }
         if !is_linear {
             let rounds = schedule::bound_rounds(pricer.pass_work() * signals as f64, signals - 1);
             pricing.lower_the_bound(pricer, rounds)?;
@@ -172,7 +173,7 @@ impl<'a, P> Search<'a, P> {
         if is_linear && self.settle_mix(planner, &pricing, &mix)? {
             return Ok(true);
         }
-        self.climb(planner, Ascent::new(goal, &pricing.scales(), &mix.weights, monitor), kept)
+        self.climb(planner, Pace::new(goal, &pricing.scales(), &mix.weights), kept)
     }
 
     /// Judges the held mix, and aims it higher while rounding leaves it short. Returns whether it is the answer.
@@ -202,8 +203,8 @@ impl<'a, P> Search<'a, P> {
     fn climb(
         &mut self,
         planner: &mut impl Planner<Policy = P>,
-        mut ascent: Ascent,
-        mut kept: Kept,
+        mut pace: Pace<'a>,
+        mut kept: Kept<'a>,
     ) -> Result<bool> {
         let Self { goal, monitor, .. } = *self;
         if self.proved_infeasible && goal.penalty.is_none() && kept.values.is_some() {
@@ -212,21 +213,20 @@ impl<'a, P> Search<'a, P> {
         } else {
             schedule::search(
                 planner,
-                &mut ascent,
-                goal,
+                &mut pace,
                 self.bound.map(|bound| bound.value),
+                self.effort,
                 &mut kept,
-                monitor,
             )?;
         }
         let Some(mut seen) = kept.values else { return Ok(true) };
         monitor.begin("checking", 2 * goal.best.len() * planner.pass_units());
         planner.restore()?;
-        let mut aims = ascent.aims();
+        let mut aims = pace.aims();
         for attempt in 1..=ATTEMPTS {
             let values = self.judge(planner)?;
             let agrees =
-                |signal: usize| (seen[signal] - values[signal]).abs() <= COARSE * ascent.scales[signal];
+                |signal: usize| (seen[signal] - values[signal]).abs() <= COARSE * pace.scales[signal];
             if planner.can_sharpen() && !(0..values.len()).all(agrees) && !monitor.ends_search() {
                 return Ok(false);
             }
@@ -239,7 +239,7 @@ impl<'a, P> Search<'a, P> {
                 let error = (seen[constraint + 1] - values[constraint + 1]).max(0.0);
                 *aim += f64::from(attempt + 1) * error;
             }
-            seen = ascent.land(planner, &aims)?;
+            seen = landing::land(planner, &pace, &aims)?;
         }
         Ok(true)
     }

@@ -3,16 +3,18 @@
 //! Any prices give an upper bound. Where values are linear in the occupancy, this is column generation for the exact
 //! linear program. Elsewhere the mix of the priced policies is where the ascent starts.
 
+use super::Kept;
 use super::goal::{Goal, shortfall};
 use super::master::{Master, Mix};
 use super::planner::Pricer;
-use super::{Kept, knob};
 use crate::Result;
 use crate::plan::Bound;
 use crate::progress::Monitor;
 
 /// A distance from the best of over this many times the typical one comes from a dreadful action, and is no scale.
 const OUTLIER: f64 = 30.0;
+/// So does one of over this many times the distance that the constraints force or allow.
+const FAR_BEYOND: f64 = 100.0;
 /// In scales: how far a new plane must rise above the known ones for the search to go on.
 const LINEAR_TOLERANCE: f64 = 1e-9;
 const MIX_TOLERANCE: f64 = 3e-3;
@@ -37,6 +39,8 @@ pub(super) struct Pricing<'a> {
     aims: Vec<f64>,
     planes: Vec<Plane>,
     noise: f64,
+    /// That of the last mix that met the floors; until there is one, the best reward.
+    mixed_reward: f64,
     /// The lowest estimate of the bound so far, and its weights.
     lowest: (f64, Vec<f64>),
     pub proved_infeasible: bool,
@@ -59,6 +63,7 @@ impl<'a> Pricing<'a> {
             aims: [goal.best[0]].into_iter().chain((1..signals).map(|signal| goal.aim(signal))).collect(),
             planes: Vec::new(),
             noise: pricer.noise(),
+            mixed_reward: goal.best[0],
             lowest: (goal.best[0], alone(0)),
             proved_infeasible: goal.is_out_of_reach(),
         };
@@ -75,15 +80,28 @@ impl<'a> Pricing<'a> {
             let policies = self.planes.iter().filter(|plane| plane.origin.is_some());
             let mut distances: Vec<f64> = policies.map(|plane| best - plane.values[signal]).collect();
             distances.retain(|&distance| distance > self.noise * best.abs());
+            let room = best - if signal == 0 { self.mixed_reward } else { self.aims[signal] };
+            if room > self.noise * best.abs() {
+                distances.retain(|&distance| distance <= FAR_BEYOND * room);
+                distances.push(room);
+            }
             distances.sort_by(f64::total_cmp);
             let Some(&typical) = distances.get(distances.len().saturating_sub(1) / 2) else {
                 return self.goal.spans[signal];
             };
-            let room = best - self.aims[signal];
             let ordinary = distances.into_iter().rfind(|&distance| distance <= OUTLIER * typical.max(room));
             ordinary.unwrap_or(typical).max(room)
         };
         (0..self.aims.len()).map(scale).collect()
+    }
+
+    /// In scales, the most by which these passes miss a signal's best value.
+    pub fn error(&self) -> f64 {
+        let error = |(signal, scale): (usize, f64)| {
+            let best = self.planes.iter().map(|plane| plane.values[signal]).fold(f64::MIN, f64::max);
+            (best - self.goal.best[signal]).abs() / scale
+        };
+        self.scales().into_iter().enumerate().map(error).fold(0.0, f64::max)
     }
 
     /// Searches the prices for the policies whose mix is best. Each is offered to `kept`.
@@ -96,10 +114,10 @@ impl<'a> Pricing<'a> {
         let constraints = self.aims.len() - 1;
         let (rounds, tolerance) = match pricer.is_linear() {
             true => (200 * constraints, LINEAR_TOLERANCE),
-            false => (4 + 6 * constraints, knob("MIXTOL", MIX_TOLERANCE)),
+            false => (4 + 6 * constraints, MIX_TOLERANCE),
         };
         let mut mix = self.best_mix(penalty);
-        let mut smoothing = if constraints > 2 { knob("SMOOTH", SMOOTHING) } else { 0.0 };
+        let mut smoothing = if constraints > 2 { SMOOTHING } else { 0.0 };
         let usual_smoothing = smoothing;
         for _ in (0..rounds).take_while(|_| !self.monitor.ends_search()) {
             let Some(Mix { weights, .. }) = &mix else { break };
@@ -128,7 +146,9 @@ impl<'a> Pricing<'a> {
     /// optimum. So the lowest bound needs planes that touch it, each of which costs a pass for every signal.
     pub fn lower_the_bound(&mut self, pricer: &mut dyn Pricer, rounds: usize) -> Result<()> {
         for _ in (0..rounds).take_while(|_| !self.monitor.ends_search()) {
-            let Some(Mix { weights, .. }) = self.best_mix(None).filter(|_| !self.proved_infeasible) else {
+            let Some(Mix { weights, .. }) =
+                self.mix_for(&self.aims, None).filter(|_| !self.proved_infeasible)
+            else {
                 break;
             };
             let expected = self.highest(&weights);
@@ -176,8 +196,20 @@ impl<'a> Pricing<'a> {
         self.mix_for(&aims, self.goal.penalty).filter(Mix::is_feasible)
     }
 
-    fn best_mix(&self, penalty: Option<f64>) -> Option<Mix> {
-        self.mix_for(&self.aims, penalty)
+    /// Where dreadful planes had set the reward's scale, the mix shows the true one, and is found again with it.
+    fn best_mix(&mut self, penalty: Option<f64>) -> Option<Mix> {
+        let mut mix = self.mix_for(&self.aims, penalty)?;
+        while mix.is_feasible() && penalty.is_none() {
+            let scale = self.scales()[0];
+            let parts = mix.shares.iter().zip(&self.planes);
+            let loss: f64 = parts.map(|(share, plane)| share * (self.aims[0] - plane.values[0])).sum();
+            self.mixed_reward = self.aims[0] - loss;
+            if OUTLIER * self.scales()[0] > scale {
+                break;
+            }
+            mix = self.mix_for(&self.aims, penalty).unwrap_or(mix);
+        }
+        Some(mix)
     }
 
     fn mix_for(&self, aims: &[f64], penalty: Option<f64>) -> Option<Mix> {
