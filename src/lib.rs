@@ -31,6 +31,7 @@ extern crate self as rcmdp;
 mod backend;
 mod bench;
 mod brief;
+mod checkup;
 #[doc(hidden)]
 pub mod cli;
 mod cpu;

@@ -1,6 +1,7 @@
 """The GIL, Ctrl-C, progress, and other processes."""
 
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
@@ -69,6 +70,40 @@ def test_a_forked_process_solves_after_its_parent_has(machine):
     expected = reward(machine)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(reward, (machine,)).get(60) == expected
+
+
+FORK_AFTER_GPU = f"""
+import os, rcmdp
+solve = lambda backend: rcmdp.solve({str(MACHINE)!r}, horizon=3, radius=0.1, backend=backend).reward
+try:
+    solve("gpu")
+except Exception as error:
+    raise SystemExit(print("none:", error))
+if os.fork() == 0:
+    try:
+        solve("gpu")
+    except Exception as error:
+        print(solve("auto") == solve("cpu"), error, flush=True)
+    os._exit(0)
+os.wait()
+print(abs(solve("gpu") - solve("cpu")) < 1e-6)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_process_is_told_why_it_cannot_have_its_parents_gpu():
+    said = subprocess.check_output([sys.executable, "-c", FORK_AFTER_GPU], text=True, timeout=60)
+    if said.startswith("none:") and "RCMDP_REQUIRE_GPU" not in os.environ:
+        pytest.skip("there is no GPU adapter")
+    child, parent = said.splitlines()
+    assert child.startswith("True") and "forked" in child and "'spawn'" in child
+    assert parent == "True"
+
+
+def test_the_modules_device_check_starts_its_stages_through_python():
+    command = [sys.executable, "-m", "rcmdp", "devices", "--check"]
+    ran = subprocess.run(command, env={**os.environ, "WGPU_ADAPTER_NAME": "none such"}, capture_output=True, text=True)
+    assert ran.returncode == 1 and "no GPU adapter was found" in ran.stdout
 
 
 def test_the_command_runs_as_a_module_and_needs_no_optional_package():

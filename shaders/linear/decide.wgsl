@@ -4,24 +4,13 @@
 @binding(auto) var<storage, read> feature_starts: array<u32>;
 @binding(auto) var<storage, read> features: array<Entry>;
 
-@compute @workgroup_size(GROUP)
-fn evaluate_q(thread: Thread) {
-    let row = item_of(thread);
-    if row >= params.items {
-        return;
-    }
-    let weights = weights_of(thread.group.z);
+fn evaluate_q(row: u32, signal: u32) {
+    let weights = weights_of(signal);
     var total = 0.0;
     for (var entry = feature_starts[row]; entry < feature_starts[row + 1u]; entry++) {
         total += features[entry].value * table[weights + features[entry].column];
     }
-    table[q_of(thread.group.z) + row] = total;
-    check_loops(params.two);
-}
-
-fn clipped(signal: u32, row: u32) -> f32 {
-    let limits = limits_of(signal);
-    return min(max(table[q_of(signal) + row], limits.low), limits.high);
+    table[q_of(signal) + row] = total;
 }
 
 fn score(row: u32) -> f32 {
@@ -31,12 +20,7 @@ fn score(row: u32) -> f32 {
     return clipped(0u, row) - params.penalty * max(params.threshold - clipped(params.signals - 1u, row), 0.0);
 }
 
-@compute @workgroup_size(GROUP)
-fn decide(thread: Thread) {
-    let node = item_of(thread);
-    if node >= params.items {
-        return;
-    }
+fn decide(node: u32, _layer: u32) {
     let first = first_row[node];
     let end = first_row[node + 1u];
     if params.decision != HELD && first < end {
@@ -58,5 +42,4 @@ fn decide(thread: Thread) {
         table[values_of(signal) + node] = value;
         later[signal * params.nodes + node] = value;
     }
-    check_loops(params.two);
 }

@@ -19,23 +19,14 @@ struct Scanned {
     mean: f32,
 }
 
-@binding(auto) var<storage, read> mix_starts: array<u32>;
-@binding(auto) var<storage, read> mix: array<Entry>;
-@binding(auto) var<storage, read> basis: array<f32>;
-@binding(auto) var<storage, read> radii: array<f32>;
 @binding(auto) var<storage, read> order: array<Ranked>;
 @binding(auto) var<storage, read_write> merged: array<Ranked>;
 @binding(auto) var<storage, read_write> masses: array<f32>;
 @binding(auto) var<storage, read_write> scanned: array<Scanned>;
 
 // Sorts each run of `params.run` values by counting those that come before each.
-@compute @workgroup_size(GROUP)
-fn rank_runs(thread: Thread) {
-    let node = item_of(thread);
-    if node >= params.items {
-        return;
-    }
-    let base = thread.group.z * params.items;
+fn rank_runs(node: u32, signal: u32) {
+    let base = signal * params.items;
     let first = node - node % params.run;
     let value = later[base + node];
     var place = first;
@@ -43,20 +34,14 @@ fn rank_runs(thread: Thread) {
         place += u32(later[base + other] > value || (later[base + other] == value && other < node));
     }
     merged[base + place] = Ranked(value, node);
-    check_loops(params.two);
 }
 
 // Merges pairs of sorted runs: each value finds how many of the other run come before it.
-@compute @workgroup_size(GROUP)
-fn merge_runs(thread: Thread) {
-    let at = item_of(thread);
-    if at >= params.items {
-        return;
-    }
-    let base = thread.group.z * params.items;
+fn merge_runs(at: u32, signal: u32) {
+    let base = signal * params.items;
     let own = order[base + at];
-    let is_second = (at / params.run & 1u) == 1u;
-    let first = min((at / params.run ^ 1u) * params.run, params.items);
+    let is_second = ((at / params.run) & 1u) == 1u;
+    let first = min(((at / params.run) ^ 1u) * params.run, params.items);
     var low = first;
     var high = min(first + params.run, params.items);
     while low < high {
@@ -69,44 +54,22 @@ fn merge_runs(thread: Thread) {
         }
     }
     merged[base + at - select(0u, params.run, is_second) + (low - first)] = own;
-    check_loops(params.two);
-}
-
-fn mass_on(node: u32, feature: u32) -> f32 {
-    var mass = 0.0;
-    for (var entry = mix_starts[node]; entry < mix_starts[node + 1u]; entry++) {
-        mass += mix[entry].value * basis[mix[entry].column * params.dimension + feature];
-    }
-    return mass;
 }
 
 fn lowest_value(signal: u32) -> f32 {
     return min(order[(signal + 1u) * params.successors - 1u].value, limits_of(signal).worst);
 }
 
-@compute @workgroup_size(GROUP)
-fn weigh_segments(thread: Thread) {
-    let item = item_of(thread);
-    if item >= params.items {
-        return;
-    }
-    let signal = thread.group.z;
+fn weigh_segments(item: u32, signal: u32) {
     let first = item / params.dimension * params.run;
     var total = 0.0;
     for (var at = first; at < min(first + params.run, params.successors); at++) {
         total += mass_on(order[signal * params.successors + at].node, item % params.dimension);
     }
     masses[signal * params.items + item] = total;
-    check_loops(params.two);
 }
 
-@compute @workgroup_size(GROUP)
-fn scan_segments(thread: Thread) {
-    let item = item_of(thread);
-    if item >= params.items {
-        return;
-    }
-    let signal = thread.group.z;
+fn scan_segments(item: u32, signal: u32) {
     let feature = item % params.dimension;
     var above = 0.0;
     for (var earlier = feature; earlier < item; earlier += params.dimension) {
@@ -123,7 +86,7 @@ fn scan_segments(thread: Thread) {
             below = order[base + at + 1u].value;
         }
         let gap = order[base + at].value - below;
-        let rise = gap * (above + own - radii[feature]);
+        let rise = gap * (above + own - radius_of(feature));
         found.mean += gap * (above + own);
         found.rise += rise;
         found.level = select(below, found.level, found.gain + rise > 0.0);
@@ -131,17 +94,10 @@ fn scan_segments(thread: Thread) {
     }
     found.tail = above + own;
     scanned[signal * params.items + item] = found;
-    check_loops(params.two);
 }
 
-// Adds the discounted maximum to each feature's weight, and records its level.
-@compute @workgroup_size(GROUP)
-fn join_segments(thread: Thread) {
-    let feature = item_of(thread);
-    if feature >= params.items {
-        return;
-    }
-    let signal = thread.group.z;
+// Each feature's weight is its payoff plus the discounted maximum. Its level is recorded too.
+fn join_segments(feature: u32, signal: u32) {
     let segments = (params.successors + params.run - 1u) / params.run;
     var whole = Scanned(0.0, 0.0, order[signal * params.successors].value, 0.0, 0.0);
     for (var segment = 0u; segment < segments; segment++) {
@@ -151,13 +107,15 @@ fn join_segments(thread: Thread) {
         whole.tail = part.tail;
         whole.mean += part.mean;
     }
-    let ceiling = (1.0 - radii[feature]) * whole.mean;
+    let ceiling = (1.0 - radius_of(feature)) * whole.mean;
     if params.centred == 1u && ceiling < whole.gain {
         whole.gain = ceiling;
         whole.level = HUGE;
     }
     let worst_case = whole.gain + lowest_value(signal) * select(whole.tail, 1.0, params.centred == 1u);
-    table[weights_of(signal) + feature] += params.discount * worst_case;
+    table[weights_of(signal) + feature] = table[payoffs_of(signal) + feature] + params.discount * worst_case;
     table[levels_of(signal) + feature] = whole.level;
-    check_loops(params.two);
+    if feature == 0u {
+        table[start_of(signal) + LOWEST] = lowest_value(signal);
+    }
 }

@@ -33,27 +33,16 @@ fn feature(row: u32, column: u32) -> f32 {
     return select(0.0, features[low].value, features[low].column == column);
 }
 
-@compute @workgroup_size(GROUP)
-fn sum_segments(thread: Thread) {
-    let item = item_of(thread);
-    if item >= params.items {
-        return;
-    }
+fn sum_segments(item: u32, _layer: u32) {
     let segment = item / params.dimension;
     var total = 0.0;
     for (var term = term_starts[segment]; term < term_starts[segment + 1u]; term++) {
         total += terms[term].value * feature(terms[term].column, item % params.dimension);
     }
     partials[item] = total;
-    check_loops(params.two);
 }
 
-@compute @workgroup_size(GROUP)
-fn sum_targets(thread: Thread) {
-    let item = item_of(thread);
-    if item >= params.items {
-        return;
-    }
+fn sum_targets(item: u32, _layer: u32) {
     let d = params.dimension;
     let row = item / d;
     var total = 0.0;
@@ -61,19 +50,16 @@ fn sum_targets(thread: Thread) {
         total += partials[segment * d + item % d];
     }
     sums[item] = total + select(0.0, params.ridge, row < params.steps * d && row % d == item % d);
-    check_loops(params.two);
 }
 
 // One column of the factorisation Lambda = L D Lt, in place. The upper triangle becomes D Lt, and the lower one
 // becomes the inverse of L. Only the pivot's row is read by other threads, and it is not written.
-@compute @workgroup_size(GROUP)
-fn eliminate(thread: Thread) {
-    let item = item_of(thread);
+fn eliminate(item: u32, _layer: u32) {
     let d = params.dimension;
     let k = params.pivot;
     let i = item / d % d;
     let j = item % d;
-    if item >= params.items || i <= k {
+    if i <= k {
         return;
     }
     let pivot_row = item - (i - k) * d - j;
@@ -85,12 +71,7 @@ fn eliminate(thread: Thread) {
     }
 }
 
-@compute @workgroup_size(GROUP)
-fn invert(thread: Thread) {
-    let item = item_of(thread);
-    if item >= params.items {
-        return;
-    }
+fn invert(item: u32, _layer: u32) {
     let d = params.dimension;
     let i = item / d % d;
     let j = item % d;
@@ -100,15 +81,9 @@ fn invert(thread: Thread) {
         total += select(sums[row + i], 1.0, i == k) * select(sums[row + j], 1.0, j == k) / max(sums[row + k], TINY);
     }
     answers[item] = total;
-    check_loops(params.two);
 }
 
-@compute @workgroup_size(GROUP)
-fn solve(thread: Thread) {
-    let item = item_of(thread);
-    if item >= params.items {
-        return;
-    }
+fn solve(item: u32, _layer: u32) {
     let d = params.dimension;
     let i = item % d;
     let side = params.steps * d * d + item - i;
@@ -118,5 +93,4 @@ fn solve(thread: Thread) {
         total += answers[inverse + j * d + i] * sums[side + j];
     }
     answers[side + i] = total;
-    check_loops(params.two);
 }

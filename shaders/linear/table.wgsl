@@ -1,11 +1,12 @@
-// A step's place in the table that the host fills before a pass and reads after it.
+// A step's place in the table that the host fills before a pass.
 //
-// From `params.at` come the policy, and then for each signal its limits, weights, levels, Q values and values.
+// From `params.at` come the policy, and then for each signal its head, payoffs, weights, levels, Q values and values.
 
 @binding(auto) var<storage, read_write> table: array<f32>;
-// By signal, the values of the step that was backed up last.
+// By signal, the values of the step that follows.
 @binding(auto) var<storage, read_write> later: array<f32>;
 
+// The first words of the head.
 struct Limits {
     low: f32,
     high: f32,
@@ -15,8 +16,12 @@ struct Limits {
     worst: f32,
 }
 
+// The others, which the shaders write: the lowest value that the adversary can reach, and the mean of the weights.
+const LOWEST = 4u;
+const MEAN_WEIGHT = 5u;
+
 fn start_of(signal: u32) -> u32 {
-    return params.at + params.rows + signal * (4u + 2u * params.dimension + params.rows + params.nodes);
+    return params.at + params.rows + signal * (HEAD_WORDS + 3u * params.dimension + params.rows + params.nodes);
 }
 
 fn limits_of(signal: u32) -> Limits {
@@ -24,8 +29,12 @@ fn limits_of(signal: u32) -> Limits {
     return Limits(table[at], table[at + 1u], table[at + 2u], table[at + 3u]);
 }
 
+fn payoffs_of(signal: u32) -> u32 {
+    return start_of(signal) + HEAD_WORDS;
+}
+
 fn weights_of(signal: u32) -> u32 {
-    return start_of(signal) + 4u;
+    return payoffs_of(signal) + params.dimension;
 }
 
 fn levels_of(signal: u32) -> u32 {
@@ -38,4 +47,9 @@ fn q_of(signal: u32) -> u32 {
 
 fn values_of(signal: u32) -> u32 {
     return q_of(signal) + params.rows;
+}
+
+fn clipped(signal: u32, row: u32) -> f32 {
+    let limits = limits_of(signal);
+    return min(max(table[q_of(signal) + row], limits.low), limits.high);
 }

@@ -87,13 +87,8 @@ fn pick(weights: vec2<f32>, step: f32) -> f32 {
     return granted;
 }
 
-@compute @workgroup_size(GROUP)
-fn play(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    let index = group_index(group, groups) * GROUP + local;
+fn play(group: u32, _layer: u32, local: u32) {
+    let index = group * GROUP + local;
     if index >= params.games {
         return;
     }
@@ -137,9 +132,8 @@ fn play(
     scratch[word(LOWER)] = bounds.x;
     scratch[word(UPPER)] = bounds.y;
     if open && params.reports == 1u {
-        atomicOr(&status[0], UNFINISHED);
+        atomicOr(&status[FLAGS], UNFINISHED);
     }
-    check_loops(params.two);
 }
 
 fn is_open(bounds: vec2<f32>, rounds: f32) -> bool {

@@ -2,7 +2,7 @@
 // six levels. A site is a node in the tree's order, which is spatial under Wasserstein.
 
 @binding(auto) var<storage, read> values: array<f32>;
-@binding(auto) var<storage, read> ledger: array<vec2<f32>>;
+@binding(auto) var<storage, read> ledger: array<vec4<f32>>;
 @binding(auto) var<storage, read> live: array<u32>;
 @binding(auto) var<storage, read> site_node: array<u32>;
 @binding(auto) var<storage, read> arrival_payoffs: array<f32>;
@@ -44,14 +44,9 @@ fn value_of_arriving(node: u32) -> f32 {
     return value;
 }
 
-@compute @workgroup_size(GROUP)
-fn plant_leaves(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    plane = group.z;
-    let leaf = group_index(group, groups) * GROUP + local;
+fn plant_leaves(group: u32, layer: u32, local: u32) {
+    plane = layer;
+    let leaf = group * GROUP + local;
     var cell = EMPTY_CELL;
     if leaf < params.leaves {
         for (var site = leaf * LEAF_SITES; site < min((leaf + 1u) * LEAF_SITES, params.nodes); site++) {
@@ -59,7 +54,7 @@ fn plant_leaves(
             if SPATIAL {
                 node = site_node[site];
             }
-            let at = plane * params.nodes + node;
+            let at = arrival_at(node);
             if params.mode == FRESH_VALUES {
                 arrival[at] = value_of_arriving(node);
             }
@@ -70,14 +65,9 @@ fn plant_leaves(
     climb(leaf, local, cell);
 }
 
-@compute @workgroup_size(GROUP)
-fn climb_further(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    plane = group.z;
-    let index = group_index(group, groups) * GROUP + local;
+fn climb_further(group: u32, layer: u32, local: u32) {
+    plane = layer;
+    let index = group * GROUP + local;
     var cell = EMPTY_CELL;
     if index < params.level_cells {
         cell = tree[cell_at(params.level_cells + index)];

@@ -1,18 +1,24 @@
-// What all planning shaders share. Several signals, or blends of them, are swept at once: `workgroup_id.z` says which,
-// and each table holds one plane for each. `Params` is declared in `src/gpu/plan/programs.rs`.
+// What all planning shaders share. Several signals, or blends of them, are swept at once, and each table holds one
+// plane for each. `Params` is declared in `src/gpu/plan/programs.rs`.
 
 @binding(auto) var<uniform> params: Params;
 // For each plane: a factor on each signal's stored payoffs, and then what those leave out of every move.
-@binding(auto) var<storage, read> blends: array<f32>;
+@binding(auto) var<uniform> blends: array<vec4<f32>, BLEND_VECTORS>;
 
 var<private> plane: u32;
 
 fn blend_factor(signal: u32) -> f32 {
-    return blends[plane * (params.signals + 1u) + signal];
+    let at = plane * (params.signals + 1u) + signal;
+    return blends[at / 4u][at % 4u];
 }
 
 fn blend_centre() -> f32 {
     return blend_factor(params.signals);
+}
+
+// A node's planes lie side by side, so that one read from memory serves them all.
+fn arrival_at(node: u32) -> u32 {
+    return node * params.planes + plane;
 }
 
 // A table of payoffs holds only the signals whose bits are in `stored`.

@@ -40,7 +40,7 @@ fn solve_exactly(guess: f32) -> Solution {
     var cut = select(HUGE, guess, guess > 0.0);
     var worst = 0.0;
     var done = is_nominal() || is_saturated();
-    for (var turn = 0u; turn < 1000u && !done; turn++) {
+    for (var turn = 0u; turn < 1000u && agreed(!done); turn++) {
         // The set's mean is below both, and its variance needs a centre near that mean.
         let centre = min(cut, moments.x);
         var seen = Tally(vec4(0.0), HUGE, 0.0);
@@ -73,7 +73,7 @@ fn solve_exactly(guess: f32) -> Solution {
         cut = select(next, min(next, cut), turn > 0u);
     }
     let solution = unless_trivial(worst, cut);
-    if is_blurred(solution.value) && !is_nominal() {
+    if agreed(is_blurred(solution.value) && !is_nominal()) {
         return sharpen(solution);
     }
     return solution;

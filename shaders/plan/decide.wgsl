@@ -8,16 +8,11 @@
 @binding(auto) var<storage, read_write> rule: array<u32>;
 @binding(auto) var<storage, read_write> values: array<f32>;
 // By entry, then plane; `src/gpu/plan/ledger.rs` describes it.
-@binding(auto) var<storage, read_write> ledger: array<vec2<f32>>;
+@binding(auto) var<storage, read_write> ledger: array<vec4<f32>>;
 
-@compute @workgroup_size(GROUP)
-fn decide(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    plane = group.z;
-    let node = group_index(group, groups) * GROUP + local;
+fn decide(group: u32, layer: u32, local: u32) {
+    plane = layer;
+    let node = group * GROUP + local;
     if node >= params.chunk_nodes {
         return;
     }
@@ -26,7 +21,8 @@ fn decide(
     let root = tree[cell_at(1u)];
     let base = min(max(-left_out, root.low), root.high);
     if node == 0u {
-        ledger[(params.ledger_at + 1u) * params.planes + plane] = vec2(left_out + base, base);
+        let sizes = vec2(root.high - root.low, max(root.high, -root.low));
+        ledger[(params.ledger_at + 1u) * params.planes + plane] = vec4(left_out + base, base, sizes);
     }
 
     let first = first_row[node];
@@ -57,23 +53,16 @@ fn decide(
         }
     }
     values[plane * params.nodes + params.first_node + node] = value - base;
-    check_loops(params.two);
 }
 
-@compute @workgroup_size(GROUP)
-fn weigh_start(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    plane = group.z;
+fn weigh_start(group: u32, layer: u32, local: u32) {
+    plane = layer;
     var total = 0.0;
-    for (var node = group.x * GROUP + local; node < params.nodes; node += groups.x * GROUP) {
+    for (var node = group * GROUP + local; node < params.nodes; node += params.parts * GROUP) {
         total += start[node] * values[plane * params.nodes + node];
     }
     total = group_sum(local, total);
     if local == 0u {
-        ledger[group.x * params.planes + plane] = vec2(total, 0.0);
+        ledger[group * params.planes + plane] = vec4(total, 0.0, 0.0, 0.0);
     }
-    check_loops(params.two);
 }

@@ -6,13 +6,8 @@
 @binding(auto) var<storage, read_write> mixed: array<f32>;
 
 // Drops what is below `params.least` times the largest probability.
-@compute @workgroup_size(GROUP)
-fn prune(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    let node = group_index(group, groups) * GROUP + local;
+fn prune(group: u32, _layer: u32, local: u32) {
+    let node = group * GROUP + local;
     if node >= params.chunk_nodes {
         return;
     }
@@ -30,17 +25,11 @@ fn prune(
     for (var row = first; row < end; row++) {
         policy[row] /= total;
     }
-    check_loops(params.two);
 }
 
 // Adds the share `params.weight` of each row's mass under the first signal's occupancy.
-@compute @workgroup_size(GROUP)
-fn add_to_mix(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    let node = group_index(group, groups) * GROUP + local;
+fn add_to_mix(group: u32, _layer: u32, local: u32) {
+    let node = group * GROUP + local;
     if node >= params.chunk_nodes {
         return;
     }
@@ -48,5 +37,4 @@ fn add_to_mix(
     for (var row = first_row[node]; row < first_row[node + 1u]; row++) {
         mixed[row] += mass * policy[row];
     }
-    check_loops(params.two);
 }

@@ -52,7 +52,7 @@ fn value_near_mean(offset: f32) -> f32 {
     return listed.sums.x + min(offset, 0.0) * (listed.high - listed.low);
 }
 
-fn spread_mass(mass: f32, dual: f32) -> f32 {
+fn spread_mass(mass: f32, dual: f32) {
     var total = 0.0;
     for (var k = 0u; k < entry_count(); k++) {
         total += height(k).y * tilt_factor(height(k).x, dual);
@@ -61,5 +61,6 @@ fn spread_mass(mass: f32, dual: f32) -> f32 {
     for (var k = 0u; k < entry_count(); k++) {
         deposit(next_node(k), mass * (height(k).y * tilt_factor(height(k).x, dual) / total));
     }
-    return 0.0;
 }
+
+fn pool_mass() {}

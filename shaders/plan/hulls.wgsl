@@ -1,16 +1,20 @@
 // The first corners of every node's hull, one thread for each, by branch and bound over the tree.
+//
+// A launch visits at most VISITS cells for each node, and the next round takes up where it stopped.
 
-@binding(auto) var<storage, read> arrival: array<f32>;
+// The corner that is sought, the subtree that is being searched, and the next cell in that.
+struct Walk {
+    level: u32,
+    root: u32,
+    cell: u32,
+}
+
 @binding(auto) var<storage, read> tree: array<Cell>;
-@binding(auto) var<storage, read> site_node: array<u32>;
-// Coordinates are fixed-point, so that their differences are exact. By site, then dimension: whole ticks, and the
-// rest in 2^-30 of a tick.
-@binding(auto) var<storage, read> points: array<vec2<i32>>;
-// By cell, then dimension: the whole ticks of the lowest and highest coordinate.
-@binding(auto) var<storage, read> boxes: array<vec2<i32>>;
 @binding(auto) var<storage, read_write> hulls: array<Corner>;
+@binding(auto) var<storage, read_write> walks: array<Walk>;
 
 var<private> source: u32;
+var<private> walk: Walk;
 var<private> last: Corner;
 var<private> best: Corner;
 
@@ -32,87 +36,122 @@ fn slope_to(value: f32, cost: f32) -> f32 {
 fn consider(site: u32) {
     var square = 0.0;
     for (var axis = 0u; axis < DIMENSIONS; axis++) {
-        let parts = vec2<f32>(points[site * DIMENSIONS + axis] - points[source * DIMENSIONS + axis]);
-        let offset = parts.x + parts.y / f32(1u << 30u);
+        let offset = in_ticks(point_of(site, axis) - point_of(source, axis));
         square += offset * offset;
     }
-    let node = site_node[site];
-    let value = arrival[plane * params.nodes + node];
+    let value = value_of(site);
     let cost = max(cost_of(square), last.cost + MIN_COST);
     if slope_to(value, cost) > best.slope {
-        best = Corner(slope_to(value, cost), cost, value, node);
+        best = Corner(slope_to(value, cost), cost, value, site_node[site]);
     }
 }
 
-fn could_gain(cell: u32) -> bool {
-    let low = tree[cell_at(cell)].low;
-    if low >= last.value {
-        return false;
-    }
+fn lowest_could_gain(cell: u32, low: f32) -> bool {
     var square = 0.0;
     for (var axis = 0u; axis < DIMENSIONS; axis++) {
-        let x = points[source * DIMENSIONS + axis].x;
-        let extent = boxes[cell * DIMENSIONS + axis];
-        let gap = f32(max(max(extent.x - x, x - extent.y) - 1, 0));
+        let x = point_of(source, axis).x;
+        let gap = f32(max(max(ends_of(cell, axis).x - x, x - ends_of(cell, axis).y) - 1, 0));
         square += gap * gap;
     }
     return slope_to(low, cost_of(square)) > best.slope;
 }
 
-// A depth-first walk with no stack.
-fn explore(root: u32) {
-    var cell = root;
-    loop {
-        if could_gain(cell) {
-            if cell < params.leaves {
-                consider(tree[cell_at(cell)].lowest_site);
-                cell *= 2u;
-                continue;
-            }
-            let first = (cell - params.leaves) * LEAF_SITES;
-            for (var site = first; site < min(first + LEAF_SITES, params.nodes); site++) {
-                consider(site);
-            }
-        }
-        // Up past every right child, but no higher than the root.
-        cell >>= min(countTrailingZeros(~cell), countLeadingZeros(root) - countLeadingZeros(cell));
-        if cell == root {
-            return;
-        }
-        cell++;
-    }
+fn plane_could_gain(cell: u32, low: f32) -> bool {
+    let fall = last.value - tree[cell_at(1u)].low;
+    let slope = best.slope + clamp(RANGE_SLACK * fall, RANGE_SLACK * best.slope, DROP_SLACK * best.slope);
+    let price = min(slope, 1e18 / params.distance_scale) * params.distance_scale;
+    let own = underlay[cell_at(cell)];
+    let near = -offset_in(cell, source);
+    let size = size_of(cell);
+    let steepness = max(max(abs(own.x), abs(own.y)), max(abs(own.z), TINY));
+    let downhill = -own.xyz / steepness;
+    let aim = downhill * (length(near + 0.5 * size) / max(length(downhill), 1.0));
+    let heading = clamp(aim, near, near + size);
+    let toll = heading * (price / max(length(heading), 1.0));
+    let least = own.w + dot(toll, near) + deepest_dip(own.xyz + toll, size);
+    return least < last.value + slope * last.cost - VALUE_SLACK * EPSILON * max(abs(last.value), abs(low));
 }
 
-@compute @workgroup_size(GROUP)
-fn extend_hulls(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    plane = group.z;
-    source = group_index(group, groups) * GROUP + local;
-    if source >= params.nodes {
+fn could_gain(cell: u32) -> bool {
+    let own = tree[cell_at(cell)];
+    if own.low >= last.value || !lowest_could_gain(cell, own.low) {
+        return false;
+    }
+    consider(own.lowest_site);
+    return !HAS_UNDERLAY || plane_could_gain(cell, own.low);
+}
+
+// One move of a depth-first walk with no stack. It goes outwards from the source's leaf, since near sites make the
+// bounds bite early. Returns whether there are cells left.
+fn visit(leaf: u32) -> bool {
+    if could_gain(walk.cell) {
+        if walk.cell < params.leaves {
+            walk.cell *= 2u;
+            return true;
+        }
+        let first = (walk.cell - params.leaves) * LEAF_SITES;
+        for (var site = first; site < min(first + LEAF_SITES, params.nodes); site++) {
+            consider(site);
+        }
+    }
+    // Up past every right child, but no higher than the root.
+    walk.cell >>= min(countTrailingZeros(~walk.cell), countLeadingZeros(walk.root) - countLeadingZeros(walk.cell));
+    if walk.cell != walk.root {
+        walk.cell++;
+        return true;
+    }
+    let searched = select(walk.root / 2u, leaf, walk.root == leaf);
+    walk.root = searched ^ 1u;
+    walk.cell = walk.root;
+    return searched > 1u;
+}
+
+fn close_corner(hull: u32, leaf: u32) {
+    // Rounding must not make the hull bend the wrong way.
+    best.slope = min(best.slope, last.slope);
+    hulls[hull + walk.level] = best;
+    last = best;
+    best.slope = 0.0;
+    walk = Walk(walk.level + 1u, leaf, leaf);
+}
+
+fn extend_hulls(group: u32, layer: u32, local: u32) {
+    plane = layer;
+    source = params.first_node + group * GROUP + local;
+    if source >= params.first_node + params.chunk_nodes {
         return;
     }
-    let node = site_node[source];
-    last = Corner(1e38, 0.0, arrival[plane * params.nodes + node], node);
-    if params.first_corner > 0u {
-        last = hulls[hull_at(node) + params.first_corner - 1u];
-    }
-    for (var level = params.first_corner; level < params.end_corner; level++) {
-        best = Corner(0.0, last.cost, last.value, last.node);
-        if last.slope > 0.0 && tree[cell_at(1u)].low < last.value {
-            // Outwards from the source, since near sites make the bound bite early.
-            let leaf = params.leaves + source / LEAF_SITES;
-            explore(leaf);
-            for (var cell = leaf; cell > 1u; cell /= 2u) {
-                explore(cell ^ 1u);
-            }
+    let hull = hull_at(site_node[source]);
+    let leaf = params.leaves + source / LEAF_SITES;
+    walk = Walk(0u, leaf, leaf);
+    best = Corner(0.0, 0.0, value_of(source), site_node[source]);
+    last = Corner(1e38, 0.0, best.value, best.node);
+    if params.round > 0u {
+        walk = walks[plane * params.nodes + source];
+        if walk.level == params.hull_depth {
+            return;
         }
-        // Rounding must not make the hull bend the wrong way.
-        best.slope = min(best.slope, last.slope);
-        hulls[hull_at(node) + level] = best;
-        last = best;
+        best = hulls[hull + walk.level];
+        if walk.level > 0u {
+            last = hulls[hull + walk.level - 1u];
+        }
     }
-    check_loops(params.two);
+    for (var visits = 0u; visits < VISITS && walk.level < params.hull_depth; visits++) {
+        let can_fall = last.slope > 0.0 && tree[cell_at(1u)].low < last.value;
+        if !can_fall || !visit(leaf) {
+            close_corner(hull, leaf);
+        }
+    }
+    walks[plane * params.nodes + source] = walk;
+    if walk.level == params.hull_depth {
+        return;
+    }
+    hulls[hull + walk.level] = best;
+    if params.round + 1u == params.rounds {
+        // The host repeats the pass with more rounds. Until then the hull ends here, which keeps values finite.
+        atomicOr(&status[FLAGS], UNFINISHED_HULLS);
+        while walk.level < params.hull_depth {
+            close_corner(hull, leaf);
+        }
+    }
 }

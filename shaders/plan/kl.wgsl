@@ -74,7 +74,7 @@ fn search_tilt(bracket: vec2<f32>, start: f32, centred: bool) -> vec2<f32> {
     var tilt = clamp(start, ends.x, ends.y);
     var worst = 0.0;
     var done = is_nominal() || is_saturated();
-    for (var turn = 0u; turn < 80u && !done; turn++) {
+    for (var turn = 0u; turn < 80u && agreed(!done); turn++) {
         let tilted = tilted_moments(tilt, centred);
         let divergence = -tilt * tilted.y - tilted.x;
         let excess = divergence - budget;
@@ -107,7 +107,7 @@ fn solve_exactly(guess: f32) -> Solution {
     let cold = sqrt(2.0 * min(budget, 100.0) / spread);
     let rough = search_tilt(ends, select(cold, guess, guess > 0.0 && guess < ends.y), false);
     let solution = unless_trivial(rough.x, rough.y);
-    if is_blurred(solution.value) && !is_nominal() {
+    if agreed(is_blurred(solution.value) && !is_nominal()) {
         // The tilt is blurred too. A stronger one than this would give the lowest value more than all the mass, and
         // below it no power overflows.
         let strongest = max(-log(moments.z) / max(rough.x, ROUNDING * ROUNDING), ends.x);

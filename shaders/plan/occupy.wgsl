@@ -5,17 +5,12 @@
 @binding(auto) var<storage, read_write> arriving: array<vec2<u32>>;
 @binding(auto) var<storage, read_write> occupancy: array<vec2<f32>>;
 
-@compute @workgroup_size(GROUP)
-fn occupy(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    let node = group_index(group, groups) * GROUP + local;
+fn occupy(group: u32, layer: u32, local: u32) {
+    let node = group * GROUP + local;
     if node >= params.nodes {
         return;
     }
-    let at = group.z * params.nodes + node;
+    let at = layer * params.nodes + node;
     var mass = start[node];
     if params.mode != FROM_START {
         mass = f32(live[node]) * dot(vec2<f32>(arriving[at]), vec2(0x1p-30f, 0x1p-62f));

@@ -11,7 +11,7 @@ fn upper_quantile(ends: vec2<f32>, guess: f32) -> f32 {
     var weight_above_high = 0.0;
     var trial = guess;
     // Halving every fourth pass crosses all of f32 within this many.
-    for (var turn = 1u; turn < 1200u && low < high; turn++) {
+    for (var turn = 1u; turn < 1200u && agreed(low < high); turn++) {
         trial = max(min(trial, high - max(abs(high) * EPSILON, TINY)), low);
         let seen = split(trial);
         let fits = seen.sums.x <= budget;
@@ -39,8 +39,9 @@ fn probe(trial: f32) -> Probe {
     return Probe(seen.sums.y, seen.sums.x > budget);
 }
 
-// The forward pass finds ties by equality, so the grid's point moves down to its breakpoint.
+// The forward pass needs the very breakpoint, and the grid's last cell may hold several.
 fn settle_grid(point: f32, best: f32) -> Solution {
-    let found = solution_at(split(point).high);
+    let highest = split(point).high;
+    let found = solution_at(upper_quantile(vec2(grid_ends().x, highest), highest));
     return Solution(max(found.value, best), found.dual);
 }

@@ -1,26 +1,24 @@
-// How threads are mapped onto rows. A slice holds 64 rows side by side, or one long row spread across 64 columns, so
+// How a thread reads its row. A slice holds GROUP rows side by side, or one long row spread across GROUP columns, so
 // neighbouring threads always read neighbouring entries.
 //
-// A row gets a thread or, if SPREAD, a workgroup. A thread gathers up to CAPACITY values once and holds them in
-// registers. With a CAPACITY of 0 it gathers them again on every pass.
+// The threads that share a row's entries are a team: `row_by_thread.wgsl` and `row_by_group.wgsl` are the two kinds.
+// The grid solver gives each row POINTS teams. A ball's file sees only `entry_count`, `entry`, `join` and `agreed`.
 //
-// The grid solver gives each row POINTS times as many threads, or splits its workgroup POINTS ways. The threads that
-// share a row's entries are a team. A ball's file sees only `entry_count`, `entry` and `join`.
+// A thread gathers up to CAPACITY values once and holds them in registers. With a CAPACITY of 0 it gathers them again
+// on every pass.
 
-// The first entry and the depth of each slice.
-@binding(auto) var<storage, read> slices: array<vec2<u32>>;
-// By field, then slot: the row, the node, the budget, and then the payoffs of `params.slot_signals`.
+// By field, then slot: the row, the node, the budget, and the payoffs of `params.slot_signals`. Then, from
+// `params.slices_at`, the first entry and the depth of each slice.
 @binding(auto) var<storage, read> slots: array<u32>;
-// The next node, and the bits of its probability. A short row is padded with its last entry at probability 0.
+// The next node, and the bits of its probability. A short row is padded with its last entry at probability 0. Then,
+// two to an element, the payoffs of `params.entry_signals`.
 @binding(auto) var<storage, read> entries: array<vec2<u32>>;
-@binding(auto) var<storage, read> entry_payoffs: array<f32>;
 @binding(auto) var<storage, read> arrival: array<f32>;
 @binding(auto) var<storage, read> tree: array<Cell>;
-@binding(auto) var<storage, read_write> duals: array<f32>;
+// In a search, the policy's probability of each row. From `params.duals_at`, the adversary's dual solutions.
+@binding(auto) var<storage, read_write> strategies: array<f32>;
 
 const EMPTY_SLOT = 0xffffffffu;
-const TEAM: u32 = select(1u, GROUP / POINTS, SPREAD);
-const STRIDE: u32 = select(GROUP, TEAM, SPREAD);
 
 var<private> thread: u32;
 var<private> slot: u32;
@@ -29,30 +27,19 @@ var<private> first_entry: u32;
 var<private> budget: f32;
 var<private> held: array<vec2<f32>, max(CAPACITY, 1)>;
 
-// Returns false, for the whole workgroup, if it has no rows.
-fn find_row(group: vec3<u32>, groups: vec3<u32>, local: u32) -> bool {
-    plane = group.z;
+fn take_row(index: u32, column: u32, local: u32) {
     thread = local;
-    var index = group_index(group, groups);
-    var first_column = 0u;
-    var column = 0u;
-    if !SPREAD {
-        first_column = index % POINTS * (GROUP / POINTS);
-        column = first_column + local / POINTS;
-        index /= POINTS;
-    }
-    index += params.first_slice;
-    if index >= params.end_slice || slots[index * GROUP + first_column] == EMPTY_SLOT {
-        return false;
-    }
     slot = index * GROUP + column;
-    slice = slices[index];
+    slice = vec2(slots[params.slices_at + 2u * index], slots[params.slices_at + 2u * index + 1u]);
     first_entry = slice.x + column + local % TEAM;
     budget = params.budget;
     if params.budget < 0.0 {
         budget = bitcast<f32>(slots[2u * params.slots + slot]);
     }
-    return true;
+}
+
+fn dual_at() -> u32 {
+    return params.duals_at + plane * params.slots + slot;
 }
 
 // The blend's payoffs for the row as a whole, counting only the signals in `wanted`.
@@ -76,12 +63,12 @@ fn next_node(k: u32) -> u32 {
 
 fn gather(k: u32) -> vec2<f32> {
     let listed = entries[entry_at(k)];
-    var value = arrival[plane * params.nodes + listed.x];
+    var value = arrival[arrival_at(listed.x)];
     if PAYS_BY_ENTRY {
         for (var left = params.entry_signals; left != 0u; left &= left - 1u) {
             let signal = firstTrailingBit(left);
             let stored = rank_among(params.entry_signals, signal) * params.entries + entry_at(k);
-            value += blend_factor(signal) * entry_payoffs[stored];
+            value += blend_factor(signal) * bitcast<f32>(entries[params.entries + stored / 2u][stored % 2u]);
         }
     }
     return vec2(value, bitcast<f32>(listed.y));
@@ -119,27 +106,6 @@ struct Tally {
     sums: vec4<f32>,
     low: f32,
     high: f32,
-}
-
-var<workgroup> tallies: array<Tally, select(1u, GROUP, SPREAD)>;
-
-// Combines the tallies of a team. The whole workgroup must call it.
-fn join(own: Tally) -> Tally {
-    if !SPREAD {
-        return own;
-    }
-    workgroupBarrier();
-    tallies[thread] = own;
-    for (var half = TEAM / 2u; half > 0u; half /= 2u) {
-        workgroupBarrier();
-        if thread % TEAM < half {
-            let a = tallies[thread];
-            let b = tallies[thread + half];
-            tallies[thread] = Tally(a.sums + b.sums, min(a.low, b.low), max(a.high, b.high));
-        }
-    }
-    workgroupBarrier();
-    return tallies[thread - thread % TEAM];
 }
 
 fn join_sums(sums: vec4<f32>) -> vec4<f32> {

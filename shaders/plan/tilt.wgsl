@@ -87,14 +87,9 @@ fn tilt_node(node: u32, first: u32, end: u32) {
     }
 }
 
-@compute @workgroup_size(GROUP)
-fn tilt_states(
-    @builtin(workgroup_id) group: vec3<u32>,
-    @builtin(num_workgroups) groups: vec3<u32>,
-    @builtin(local_invocation_index) local: u32,
-) {
-    plane = group.z;
-    for (var node = group.x * GROUP + local; node < params.chunk_nodes; node += groups.x * GROUP) {
+fn tilt_states(group: u32, layer: u32, local: u32) {
+    plane = layer;
+    for (var node = group * GROUP + local; node < params.chunk_nodes; node += params.parts * GROUP) {
         if first_row[node + 1u] - first_row[node] > 1u {
             tilt_node(params.first_node + node, first_row[node], first_row[node + 1u]);
         }
@@ -103,9 +98,8 @@ fn tilt_states(
         for (var signal = 0u; signal < SIGNALS; signal++) {
             let total = group_sum(local, gains[signal]);
             if local == 0u {
-                changes[(plane * params.parts + group.x) * SIGNALS + signal] += params.weight * total;
+                changes[(plane * params.parts + group) * SIGNALS + signal] += params.weight * total;
             }
         }
     }
-    check_loops(params.two);
 }

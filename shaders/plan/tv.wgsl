@@ -5,9 +5,11 @@ var<private> listed: Tally;
 var<private> lowest: f32;
 // With payoffs by entry: the lowest node that this thread found unlisted.
 var<private> unlisted: Cell;
+// In the forward pass: the mass for the lowest node of all.
+var<private> to_lowest: f32;
 
 fn offer_node(node: u32) {
-    offer_cell(Cell(arrival[plane * params.nodes + node], 0.0, node));
+    offer_cell(Cell(arrival[arrival_at(node)], 0.0, node));
 }
 
 fn offer_cell(cell: Cell) {
@@ -63,7 +65,7 @@ fn prepare() {
     if ANYWHERE && PAYS_BY_ENTRY {
         let payoff = row_payoff(params.entry_signals);
         unlisted = Cell(HUGE, 0.0, 0u);
-        if payoff + tree[cell_at(1u)].low < lowest {
+        if agreed(payoff + tree[cell_at(1u)].low < lowest) {
             search_gaps();
             unlisted.low += payoff;
             lowest = min(lowest, join(Tally(vec4(0.0), unlisted.low, 0.0)).low);
@@ -100,8 +102,8 @@ fn solve_exactly(guess: f32) -> Solution {
     return solution_at(upper_quantile(grid_ends(), guess));
 }
 
-// Entries that tie, at the level or at the lowest value, share alike. Returns what goes to the lowest node of all.
-fn spread_mass(mass: f32, level: f32) -> f32 {
+// Entries that tie, at the level or at the lowest value, share alike.
+fn spread_mass(mass: f32, level: f32) {
     var sums = vec4(0.0, 0.0, 0.0, f32(ANYWHERE && PAYS_BY_ENTRY && unlisted.low <= lowest));
     for (var k = 0u; k < entry_count(); k++) {
         let own = entry(k);
@@ -117,11 +119,28 @@ fn spread_mass(mass: f32, level: f32) -> f32 {
         deposit(next_node(k), own.y * keeps + f32(own.x <= lowest) * moved / max(sums.z, 1.0));
     }
     if sums.z > 0.0 {
-        return 0.0;
+        return;
     }
-    if !PAYS_BY_ENTRY {
-        return moved;
+    if PAYS_BY_ENTRY {
+        deposit(unlisted.lowest_site, f32(unlisted.low <= lowest) * moved / max(sums.w, 1.0));
+    } else if thread % TEAM == 0u {
+        to_lowest = moved;
     }
-    deposit(unlisted.lowest_site, f32(unlisted.low <= lowest) * moved / max(sums.w, 1.0));
-    return 0.0;
+}
+
+// Nearly every row sends mass to the lowest node of all, so a workgroup first adds up its share for each plane.
+fn pool_mass() {
+    if !ANYWHERE {
+        return;
+    }
+    addends[thread] = to_lowest;
+    workgroupBarrier();
+    let planes = select(params.planes, 1u, SPREAD);
+    if thread < planes {
+        var total = 0.0;
+        for (var other = thread; other < GROUP; other += planes) {
+            total += addends[other];
+        }
+        deposit(tree[cell_at(1u)].lowest_site, total);
+    }
 }

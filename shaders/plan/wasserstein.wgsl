@@ -36,7 +36,7 @@ fn steeper_edges(node: u32, slope: f32) -> u32 {
 
 fn corner_after(node: u32, edges: u32) -> Corner {
     if edges == 0u {
-        return Corner(steepest, 0.0, arrival[plane * params.nodes + node], node);
+        return Corner(steepest, 0.0, arrival[arrival_at(node)], node);
     }
     return hulls[hull_at(node) + edges - 1u];
 }
@@ -65,7 +65,7 @@ fn split(slope: f32) -> Tally {
 fn solution_at(slope: f32) -> Solution {
     let seen = split(slope);
     if seen.sums.z > 0.0 {
-        atomicOr(&status[0], SHALLOW_HULLS);
+        atomicOr(&status[FLAGS], SHALLOW_HULLS);
         return Solution(nominal, slope);
     }
     return Solution(seen.sums.y, slope);
@@ -92,7 +92,7 @@ fn stops(node: u32, slope: f32) -> array<Corner, 2> {
 }
 
 // Edges that tie with the slope share what is left of the budget.
-fn spread_mass(mass: f32, slope: f32) -> f32 {
+fn spread_mass(mass: f32, slope: f32) {
     var sums = vec4(0.0);
     for (var k = 0u; k < entry_count(); k++) {
         let ends = stops(next_node(k), slope);
@@ -105,5 +105,6 @@ fn spread_mass(mass: f32, slope: f32) -> f32 {
         deposit(ends[0].node, mass * entry(k).y * (1.0 - share));
         deposit(ends[1].node, mass * entry(k).y * share);
     }
-    return 0.0;
 }
+
+fn pool_mass() {}

@@ -3,6 +3,7 @@
 //! Besides [`Sweeper`], each back end has a function `fit`, from each step's
 //! [`Samples`](crate::model::linear::Samples) to its [`Fit`](crate::model::linear::Fit).
 
+use super::{Reading, Tilt};
 use crate::Result;
 use crate::model::linear::{Dynamics, Gains};
 
@@ -55,6 +56,13 @@ impl Pass {
         let policy = dynamics.nodes.iter().map(|nodes| vec![0.0; nodes.row_count()]).collect();
         Self { policy, backups: backups.collect() }
     }
+
+    /// The values of the first `signals` signals from the start.
+    pub fn start_values(&self, dynamics: &Dynamics, signals: usize) -> Vec<f64> {
+        let value =
+            |backup: &Backup| backup.values.iter().zip(&dynamics.start).map(|(v, mass)| v * mass).sum();
+        self.backups[0][..signals].iter().map(value).collect()
+    }
 }
 
 /// A linear model, uploaded once to the place where it is computed.
@@ -69,4 +77,60 @@ pub(crate) trait Sweeper: Send {
     /// A centred `ν` is also at most `m + (1 - radius_i) Σ_t μ_i(t) (V(t) - m)`. Every true law obeys that, whereas the
     /// maximum alone would skip the negative masses of an estimated one, and flatter it even at radius 0.
     fn sweep(&mut self, gains: &[Gains], decision: Decision, pass: &mut Pass) -> Result<()>;
+}
+
+/// Each cell counts as entered this many more times, by every feature alike. Without that, the search fits each
+/// state's price on a constraint to the few samples that happened to enter it, and the estimates flatter the policy.
+const PRIOR_DRAWS: f64 = 10.0;
+
+/// How far the occupancies of some cells shrink towards what their values alone would give them, after so many draws.
+pub(crate) fn prior_share(cells: usize, draws: f64) -> f64 {
+    let prior = PRIOR_DRAWS * cells as f64;
+    prior / (prior + draws)
+}
+
+/// The *cells* of one step: groups of nodes whose logits are the same function of their features.
+#[derive(Clone, Debug)]
+pub(crate) struct Grouping {
+    pub count: usize,
+    /// For each node.
+    pub cell: Vec<u32>,
+}
+
+/// A policy of the search, by step.
+pub(crate) enum Held {
+    /// A probability for each row.
+    Table(Vec<Vec<f64>>),
+    /// For each cell, the weights on the features that give its logits.
+    Weights(Vec<Vec<Vec<f64>>>),
+}
+
+/// The passes of the search under constraints, over a policy that is held where it is computed. With a [`Grouping`]
+/// for each step that policy is a function, and with none it is a table. A function has no floor and is never pruned,
+/// since neither is linear in the features.
+pub(crate) trait Ascent {
+    /// Holds the function with these [`Held::Weights`] or, given none, the uniform policy.
+    fn hold(&mut self, weights: &[Vec<Vec<f64>>]) -> Result<()>;
+
+    /// The value of each signal.
+    fn evaluate(&mut self) -> Result<Vec<f64>>;
+
+    /// A backward and a forward pass, and the first-order change that each tilt would make in each signal.
+    fn survey(&mut self, inertia: f64, tilts: &[Tilt]) -> Result<Reading>;
+
+    /// More predictions from the last survey.
+    fn predict(&mut self, tilts: &[Tilt]) -> Result<Vec<Vec<f64>>>;
+
+    fn advance(&mut self, tilt: &Tilt) -> Result<()>;
+
+    /// Drops each action with less than this share of the largest probability in its state.
+    fn prune(&mut self, least: f64) -> Result<()>;
+
+    /// Saves a copy of the held policy.
+    fn keep(&mut self) -> Result<()>;
+
+    /// Goes back to the saved copy.
+    fn restore(&mut self) -> Result<()>;
+
+    fn held(&mut self) -> Result<Held>;
 }

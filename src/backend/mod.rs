@@ -149,6 +149,11 @@ pub(crate) trait Backend: Send {
     /// the last reading must be done again.
     fn read(&mut self) -> Result<Option<Reading>>;
 
+    /// How far f32 can have put the first value of the last reading from the truth, if the back end keeps count.
+    fn error_bound(&self) -> Option<f64> {
+        None
+    }
+
     fn edit(&mut self, edit: Edit) -> Result<()>;
 
     /// The rules that the last backward pass noted, in the order of its steps.

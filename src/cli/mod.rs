@@ -5,6 +5,7 @@ mod adversary;
 mod bench;
 mod check;
 mod common;
+mod device_check;
 mod devices;
 mod evaluate;
 mod features;
@@ -66,8 +67,8 @@ enum Command {
     /// Write a benchmark model or log
     #[command(subcommand)]
     Generate(generate::Kind),
-    /// List the GPUs that rcmdp can use
-    Devices,
+    /// List the GPUs that rcmdp can use, or check one
+    Devices(devices::Args),
     /// Time solves of large random models
     Bench(bench::Args),
 }
@@ -96,6 +97,14 @@ type Outcome = Result<u8, Failure>;
 
 /// Runs the command with these arguments, the program's name first, and returns its exit code.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    run_as(&[std::env::current_exe().map_or_else(|_| "rcmdp".into(), OsString::from)], arguments)
+}
+
+/// `program` is the command that would start rcmdp again.
+pub(crate) fn run_as(
+    program: &[OsString],
+    arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+) -> u8 {
     let Cli { command, common } = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
@@ -119,7 +128,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
             common.check()?;
             bench::run(&args, &common)
         }
-        Command::Devices => devices::run(&common),
+        Command::Devices(args) => devices::run(&args, program, &common),
     });
     let (message, code) = match outcome {
         Ok(code) => return code,

@@ -1,6 +1,7 @@
 //! For one state, the next corner on the lower convex hull of (cost of moving to a state, value there).
 
-use crate::layout::{LEAF_SITES, MAX_COST, MIN_COST, Scalar, Space};
+use super::underlay::Underlay;
+use crate::layout::{LEAF_SITES, MAX_COST, MIN_COST, Scalar, Slack, Space};
 
 /// A corner of a hull. The first is the source itself, at no cost.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,8 +16,6 @@ pub(super) struct Corner {
 struct Cell {
     lowest: f64,
     lowest_site: u32,
-    /// On a line: the heights, at the two ends of the cell, of a straight line that no value is below.
-    under: [f64; 2],
 }
 
 /// The space's tree with one step's values, searched by branch and bound.
@@ -25,8 +24,10 @@ pub(super) struct ValueTree<'a> {
     values: Vec<f64>,
     cells: Vec<Cell>,
     inverse_unit: f64,
-    /// With order 1 on a line, smooth values make slopes so alike that a cell's lowest value rules nothing out.
+    /// Whether the space is a line of order 1, where a cost needs no root.
     straight: bool,
+    underlay: Option<Underlay<'a>>,
+    slack: Slack,
     /// The relative rounding of the values. Gains within it are not worth a search.
     rounding: f64,
 }
@@ -42,14 +43,16 @@ struct Descent<'a> {
 impl<'a> ValueTree<'a> {
     pub fn new<T: Scalar>(space: &'a Space, by_node: &[T]) -> Self {
         let values: Vec<f64> = space.site_node.iter().map(|&node| by_node[node as usize].wide()).collect();
-        let empty = Cell { lowest: f64::INFINITY, lowest_site: 0, under: [f64::INFINITY; 2] };
+        let empty = Cell { lowest: f64::INFINITY, lowest_site: 0 };
         let mut tree = Self {
             space,
+            underlay: Underlay::new(space, &values),
+            slack: T::SLACK,
             values,
             cells: vec![empty; 2 * space.leaves],
             inverse_unit: 1.0 / space.unit,
             straight: space.dimensions == 1 && space.order == 1.0,
-            rounding: T::epsilon().wide(),
+            rounding: Slack::ROUNDINGS * T::epsilon().wide(),
         };
         for cell in (space.leaves..2 * space.leaves).chain((1..space.leaves).rev()) {
             if let Some(summary) = tree.summarise(cell) {
@@ -59,25 +62,15 @@ impl<'a> ValueTree<'a> {
         tree
     }
 
-    fn sites(&self, leaf: usize) -> std::ops::Range<usize> {
-        let first = (leaf - self.space.leaves) * LEAF_SITES;
-        first..(first + LEAF_SITES).min(self.values.len())
-    }
-
     fn summarise(&self, cell: usize) -> Option<Cell> {
-        let lower = |a: (f64, u32), b: (f64, u32)| if b.0 < a.0 { b } else { a };
-        let ((lowest, lowest_site), under) = if cell >= self.space.leaves {
-            let lowest = self.sites(cell).map(|site| (self.values[site], site as u32)).reduce(lower)?;
-            (lowest, line_under(self.sites(cell).map(|site| (self.space.point(site)[0], self.values[site]))))
-        } else {
-            let children = (2 * cell..2 * cell + 2).filter(|&child| self.cells[child].lowest.is_finite());
-            let lowest =
-                children.clone().map(|child| (self.cells[child].lowest, self.cells[child].lowest_site));
-            let ends = children
-                .flat_map(|child| self.space.cell_box(child)[0].into_iter().zip(self.cells[child].under));
-            (lowest.reduce(lower)?, line_under(ends))
-        };
-        Some(Cell { lowest, lowest_site, under })
+        let lower = |a: Cell, b: Cell| if b.lowest < a.lowest { b } else { a };
+        if cell < self.space.leaves {
+            return Some(lower(self.cells[2 * cell], self.cells[2 * cell + 1]));
+        }
+        self.space
+            .sites(cell)
+            .map(|site| Cell { lowest: self.values[site], lowest_site: site as u32 })
+            .reduce(lower)
     }
 
     pub fn start(site: usize) -> Corner {
@@ -93,9 +86,9 @@ impl<'a> ValueTree<'a> {
             return descent.best;
         }
         let mut cell = self.space.leaves + source / LEAF_SITES;
-        self.sites(cell).for_each(|site| self.consider(&mut descent, site));
+        self.space.sites(cell).for_each(|site| self.consider(&mut descent, site));
         // Outwards from the source, until even the lowest value of all would be too far away.
-        while cell > 1 && descent.could_gain(floor, self.cost_of_leaving(point, cell), 0.0) {
+        while cell > 1 && descent.could_gain(floor, self.cost_of_leaving(point, cell)) {
             self.explore(&mut descent, cell ^ 1);
             cell /= 2;
         }
@@ -110,27 +103,33 @@ impl<'a> ValueTree<'a> {
         }
         let (point, extent) = (descent.point, self.space.cell_box(cell));
         let gaps = point.iter().zip(extent).map(|(x, [low, high])| (low - x).max(x - high).max(0.0));
-        if !descent.could_gain(summary.lowest, self.cost(gaps), 0.0) {
+        if !descent.could_gain(summary.lowest, self.cost(gaps)) {
             return;
         }
         self.consider(descent, summary.lowest_site as usize);
-        let slack = self.rounding * descent.value.abs().max(summary.lowest.abs());
-        let end_gains = |end: usize| {
-            descent.could_gain(
-                summary.under[end],
-                (extent[0][end] - point[0]).abs() * self.inverse_unit,
-                slack,
-            )
-        };
-        if self.straight && descent.best.slope > 0.0 && !end_gains(0) && !end_gains(1) {
+        if self.underlay.as_ref().is_some_and(|underlay| self.plane_rules_out(underlay, descent, cell)) {
             return;
         }
         if cell >= self.space.leaves {
-            self.sites(cell).for_each(|site| self.consider(descent, site));
+            self.space.sites(cell).for_each(|site| self.consider(descent, site));
         } else {
-            self.explore(descent, 2 * cell);
-            self.explore(descent, 2 * cell + 1);
+            // Where far sites keep improving on near ones, the lower half spares a search of the other.
+            let is_turned =
+                self.underlay.is_some() && self.cells[2 * cell + 1].lowest < self.cells[2 * cell].lowest;
+            let first = 2 * cell + usize::from(is_turned);
+            self.explore(descent, first);
+            self.explore(descent, first ^ 1);
         }
+    }
+
+    #[inline]
+    fn plane_rules_out(&self, underlay: &Underlay, descent: &Descent, cell: usize) -> bool {
+        let Descent { point, cost, value, best } = *descent;
+        let Slack { of_range, of_drop } = self.slack;
+        let fall = value - self.cells[1].lowest;
+        let price = best.slope + (of_range * fall.max(best.slope)).min(of_drop * best.slope);
+        let rounding = self.rounding * value.abs().max(self.cells[cell].lowest.abs());
+        underlay.rules_out(cell, point, price, value + price * cost - rounding)
     }
 
     #[inline(always)]
@@ -171,18 +170,9 @@ impl<'a> ValueTree<'a> {
 }
 
 impl Descent<'_> {
-    /// Whether a point would lie below the best line so far by more than `slack`.
+    /// Whether a point would lie below the best line so far.
     #[inline]
-    fn could_gain(&self, value: f64, cost: f64, slack: f64) -> bool {
-        value + self.best.slope * (cost.min(MAX_COST) - self.cost) < self.value - slack
+    fn could_gain(&self, value: f64, cost: f64) -> bool {
+        value + self.best.slope * (cost.min(MAX_COST) - self.cost) < self.value
     }
-}
-
-/// The chord through the first and last of some points, lowered until it is under them all.
-fn line_under(points: impl Iterator<Item = (f64, f64)> + Clone) -> [f64; 2] {
-    let (first, last) =
-        (points.clone().next().unwrap_or_default(), points.clone().last().unwrap_or_default());
-    let slope = if last.0 > first.0 { (last.1 - first.1) / (last.0 - first.0) } else { 0.0 };
-    let sag = points.map(|(x, y)| first.1 + slope * (x - first.0) - y).fold(0.0, f64::max);
-    [first.1 - sag, last.1 - sag]
 }

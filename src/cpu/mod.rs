@@ -16,6 +16,7 @@ mod tables;
 mod tilting;
 mod transcendental;
 mod tv;
+mod underlay;
 mod vector;
 mod wasserstein;
 

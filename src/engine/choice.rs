@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -16,6 +17,8 @@ const MAX_THREADS: usize = 4096;
 const GPU_STEP_WORK: f64 = 2e5;
 /// The CPU gets through this many transitions while a GPU is opened and its shaders are compiled.
 const GPU_TOTAL_WORK: f64 = 5e9;
+/// It also sweeps a model about this often while that is laid out for a GPU and uploaded.
+const GPU_UPLOAD_SWEEPS: f64 = 10.0;
 
 /// Where to compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, clap::ValueEnum)]
@@ -101,6 +104,8 @@ pub(crate) struct Site<'a> {
     pub started: Instant,
     /// Why the job is not where it first started.
     pub notice: Option<String>,
+    /// The passes that the judge has made, each over one signal or blend.
+    pub judge_sweeps: AtomicUsize,
 }
 
 impl Settings {
@@ -109,7 +114,7 @@ impl Settings {
         self.run_at(|| self.place(work), job)
     }
 
-    pub(super) fn run_at<T: Send>(
+    pub fn run_at<T: Send>(
         &self,
         place: impl FnOnce() -> Result<Place> + Send,
         job: impl Fn(&Site) -> Result<T> + Sync,
@@ -124,6 +129,7 @@ impl Settings {
                     monitor: Monitor::new(self.progress.clone()).until(deadline),
                     started,
                     notice,
+                    judge_sweeps: AtomicUsize::new(0),
                 })
             };
             match place().and_then(|place| attempt(place, None)) {
@@ -144,7 +150,8 @@ impl Settings {
     }
 
     fn place(&self, work: Work) -> Result<Place> {
-        let gains = work.per_step >= GPU_STEP_WORK && work.total >= GPU_TOTAL_WORK;
+        let gains = work.per_step >= GPU_STEP_WORK
+            && work.total >= GPU_TOTAL_WORK + GPU_UPLOAD_SWEEPS * work.per_step;
         match (self.backend, self.dual) {
             (BackendKind::Gpu, _) | (BackendKind::Auto, Dual::Grid) => Ok(Place::Gpu(Device::any()?)),
             (other, Dual::Grid) => Err(invalid!("the grid solver runs on the gpu back end, not on {other}")),
@@ -189,6 +196,12 @@ impl Site<'_> {
     }
 
     pub fn gpu_options(&self) -> gpu::Options {
-        gpu::Options { grid: self.settings.dual == Dual::Grid, chunk_bytes: self.settings.chunk_bytes }
+        let grid = self.settings.dual == Dual::Grid;
+        gpu::Options { grid, chunk_bytes: self.settings.chunk_bytes, ..gpu::Options::default() }
+    }
+
+    /// The judge's work so far, in passes over all of so many signals.
+    pub fn judge_passes(&self, signals: usize) -> f64 {
+        self.judge_sweeps.load(Ordering::Relaxed) as f64 / signals as f64
     }
 }

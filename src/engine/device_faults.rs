@@ -74,6 +74,26 @@ fn a_loop_cut_short() {
     check(untouched, sabotage::cut_a_loop, "cut a shader's loop short");
 }
 
+#[test]
+fn a_dispatch_that_silently_does_nothing() {
+    for number in [1, 2, 3, 40, 41, 777] {
+        let spoil = |mut device: Arc<Device>| {
+            sabotage::drop_dispatch(Arc::get_mut(&mut device).unwrap(), number);
+            untouched(device)
+        };
+        check(spoil, |_| Ok(()), "workgroups undone");
+    }
+}
+
+#[test]
+fn buffers_in_shared_memory_count_as_the_hosts() {
+    let Some(mut device) = test_device() else { return };
+    for shares_memory in [false, true] {
+        Arc::get_mut(&mut device).unwrap().adapter.shares_memory = shares_memory;
+        assert_eq!(device.check_room("a vast table", 1e17, 0.0).is_err(), shares_memory);
+    }
+}
+
 /// Destroys the device once some units of work are done.
 struct Saboteur(Arc<Device>, AtomicU64);
 

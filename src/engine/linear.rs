@@ -5,10 +5,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Place, Site};
-use crate::backend::linear::Sweeper;
+use crate::backend::linear::{Ascent, Grouping, Sweeper};
 use crate::error::invalid;
 use crate::gpu::{self, Device};
-use crate::model::linear::{Dynamics, Fit, Samples};
+use crate::model::linear::{Dynamics, Fit, Gains, Samples};
 use crate::progress::Monitor;
 use crate::{Result, cpu, reference};
 
@@ -79,6 +79,19 @@ impl LinearPlace {
             Self::Cpu => Box::new(cpu::linear::Linear::new(dynamics.clone())),
             Self::Reference => Box::new(reference::linear::Linear(dynamics.clone())),
         })
+    }
+
+    pub fn open_ascent(
+        &self,
+        dynamics: &Arc<Dynamics>,
+        gains: &[Gains],
+        groupings: &[Grouping],
+    ) -> Result<Box<dyn Ascent>> {
+        if let Self::Gpu(device) = self {
+            return Ok(Box::new(gpu::linear::LinearAscent::new(device, dynamics.clone(), gains, groupings)?));
+        }
+        let sweeper = self.open(dynamics, gains.len())?;
+        Ok(Box::new(cpu::linear::LinearAscent::new(sweeper, dynamics.clone(), gains, groupings)))
     }
 }
 

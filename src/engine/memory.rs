@@ -134,7 +134,8 @@ mod tests {
             for (device, chunk_bytes) in
                 test_device().iter().flat_map(|device| [(device, None), (device, Some(64))])
             {
-                let gpu = MemoryGpu::new(&adversary, device, Options { grid: false, chunk_bytes }).unwrap();
+                let gpu = MemoryGpu::new(&adversary, device, Options { chunk_bytes, ..Options::default() })
+                    .unwrap();
                 back_ends.push(("gpu", 72, Box::new(gpu)));
             }
             for (name, count, mut back_end) in back_ends {

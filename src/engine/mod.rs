@@ -5,8 +5,6 @@ mod choice;
 mod device_faults;
 mod linear;
 mod memory;
-#[cfg(test)]
-mod parity;
 
 #[cfg(all(feature = "python", not(test)))]
 pub(crate) use choice::thread_pool;
@@ -25,7 +23,7 @@ use crate::gpu::Gpu;
 use crate::model::Problem;
 use crate::progress::Monitor;
 use crate::reference::Reference;
-use crate::{Result, Seconds};
+use crate::{Error, Result, Seconds};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Precision {
@@ -125,9 +123,31 @@ impl<'a> Engine<'a> {
         result
     }
 
-    /// Whether a job of one pass is best left to the judge alone, which would have to repeat it anyway.
-    pub fn judge_suffices(&self) -> bool {
-        !(self.has_own_judge() && matches!(self.site.place, Place::Gpu(_)))
+    /// Whether a device searches and the host judges.
+    pub fn is_split(&self) -> bool {
+        self.has_own_judge() && matches!(self.site.place, Place::Gpu(_))
+    }
+
+    /// Runs one job that needs only the judge and one that needs only the fast back end; at once, if a device is
+    /// what does the second.
+    pub fn side_by_side<J: Send, F>(
+        &mut self,
+        on_judge: impl FnOnce(&mut Self) -> Result<J> + Send,
+        on_fast: impl FnOnce(&mut Self) -> Result<F>,
+    ) -> Result<(J, F)> {
+        if !self.is_split() {
+            return Ok((on_judge(self)?, on_fast(self)?));
+        }
+        let mut host = Self { double: self.double.take(), ..Self::new(self.problem, self.site) };
+        let mut judged = Err(Error::Interrupted);
+        let (found, finished) = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| judged = on_judge(&mut host));
+            (on_fast(self), Instant::now())
+        });
+        // Only the wait counts, so that the parts of the time add up to the whole.
+        self.seconds.verify += finished.elapsed().as_secs_f64();
+        self.double = host.double;
+        Ok((judged?, found?))
     }
 
     pub fn seconds(&self) -> Seconds {

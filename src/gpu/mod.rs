@@ -7,13 +7,15 @@ pub(crate) mod linear;
 mod memory;
 mod plan;
 #[cfg(test)]
+mod portability;
+#[cfg(test)]
 pub(crate) mod sabotage;
 mod shader;
 mod stopwatch;
 mod stream;
 
 pub use adapter::{Adapter, adapters};
-pub(crate) use device::{Buffer, Device};
+pub(crate) use device::{Buffer, Device, Traffic};
 pub(crate) use memory::MemoryGpu;
 pub(crate) use plan::{Gpu, Options};
 

@@ -11,19 +11,19 @@ use crate::Result;
 const COUNTER: Part = Part {
     name: "counter",
     text: "
-        @binding(auto) var<uniform> params: vec2<u32>;
+        struct Params { turns: u32, two: u32 }
+        @binding(auto) var<uniform> params: Params;
         @binding(auto) var<storage, read_write> counted: array<u32, 64>;
-        @compute @workgroup_size(1) fn count() {
+        fn count(_group: u32, _layer: u32, local: u32) {
             var mixed = 0u;
-            for (var turn = 0u; turn < params.x; turn++) { mixed = mixed * 3u + turn; }
-            counted[0] = mixed;
-            check_loops(params.y);
+            for (var turn = 0u; turn < params.turns; turn++) { mixed = mixed * 3u + turn; }
+            counted[local] = mixed;
         }",
 };
 
 fn count(device: &Arc<Device>, shader: Part, params: [u32; 2], words: usize) -> Result<u32> {
-    let (program, counted) =
-        (device.program(&Shader::new([shader]), "count")?, device.zeros("a count", words)?);
+    let program = device.program(&Shader::new("count", [shader]))?;
+    let counted = device.zeros("a count", words)?;
     let mut stream = Stream::new(device)?;
     let buffers = [("counted", &counted)];
     stream.dispatch(Dispatch {
@@ -39,6 +39,11 @@ fn count(device: &Arc<Device>, shader: Part, params: [u32; 2], words: usize) -> 
 
 pub(crate) fn lose(device: &Device) {
     device.raw.destroy();
+}
+
+/// Leaves out the dispatch of this number, counting from 1.
+pub(crate) fn drop_dispatch(device: &mut Device, number: u64) {
+    device.dropped_dispatch = Some(number);
 }
 
 /// Asks for a buffer that passes our own check of its size, so that wgpu has to refuse it.

@@ -3,6 +3,7 @@
 use wgpu::naga;
 
 use super::Device;
+use super::stream::GROUP;
 use crate::Result;
 
 /// Includes a file from `shaders/`.
@@ -58,13 +59,28 @@ impl std::hash::Hash for Part {
 /// WGSL has no includes, so a shader is `common.wgsl`, a list of other files, and some constants.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shader {
+    /// The function that each thread runs.
+    pub(super) entry: &'static str,
+    /// The threads in a workgroup.
+    pub(super) group: usize,
     parts: Vec<Part>,
     constants: String,
 }
 
 impl Shader {
-    pub(super) fn new(parts: impl IntoIterator<Item = Part>) -> Self {
-        Self { parts: [wgsl!("common.wgsl")].into_iter().chain(parts).collect(), constants: String::new() }
+    pub(super) fn new(entry: &'static str, parts: impl IntoIterator<Item = Part>) -> Self {
+        let parts = [wgsl!("by_group.wgsl"), wgsl!("common.wgsl")].into_iter().chain(parts).collect();
+        Self { entry, group: GROUP, parts, constants: String::new() }
+    }
+
+    /// Replaces `by_group.wgsl` with another way to give threads their work.
+    pub(super) fn called(mut self, by: Part) -> Self {
+        self.parts[0] = by;
+        self
+    }
+
+    pub(super) fn group(self, group: usize) -> Self {
+        Self { group, ..self }
     }
 
     /// Declares a constant. An integer takes the type of whatever it is used with.
@@ -75,7 +91,9 @@ impl Shader {
 
     /// Each `@binding(auto)` gets the next number, since buffers are bound by name.
     pub(super) fn source(&self) -> String {
-        let text: String = self.parts.iter().map(|part| part.text).chain([self.constants.as_str()]).collect();
+        let files: String = self.parts.iter().map(|part| part.text).collect();
+        let files = files.replace("ENTRY(", &format!("{}(", self.entry));
+        let text = format!("{files}{}const GROUP = {}u;\n", self.constants, self.group);
         let mut pieces = text.split("@binding(auto)");
         let head = pieces.next().unwrap_or_default().to_owned();
         pieces
@@ -110,19 +128,13 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub(super) fn compile(device: &Device, shader: &Shader, entry: &'static str) -> Result<Self> {
+    pub(super) fn compile(device: &Device, shader: &Shader) -> Result<Self> {
+        let entry = shader.entry;
         let doing = format!("compiling the shader '{entry}'");
         let (module, info) =
             shader.validate().map_err(|cause| device.fault(format_args!("{doing} failed: {cause}")))?;
-        let uses = module
-            .entry_points
-            .iter()
-            .position(|point| point.name == entry)
-            .map(|at| info.get_entry_point(at));
-        let used = module
-            .global_variables
-            .iter()
-            .filter(|(handle, _)| uses.is_some_and(|uses| !uses[*handle].is_empty()));
+        let uses = info.get_entry_point(0);
+        let used = module.global_variables.iter().filter(|(handle, _)| !uses[*handle].is_empty());
         let bindings = used.filter_map(|(_, variable)| {
             let bytes = module.types[variable.ty].inner.size(module.to_ctx()) as usize;
             Some(Binding { name: variable.name.clone()?, index: variable.binding.as_ref()?.binding, bytes })
@@ -142,7 +154,7 @@ impl Program {
                 label: Some(entry),
                 layout: None,
                 module: &module,
-                entry_point: Some(entry),
+                entry_point: None,
                 // Shaders write workgroup memory before they read it.
                 compilation_options: wgpu::PipelineCompilationOptions {
                     zero_initialize_workgroup_memory: false,

@@ -12,7 +12,7 @@ use super::stopwatch::Stopwatch;
 use super::{Buffer, Device};
 use crate::Result;
 
-/// The threads in a workgroup, as in `common.wgsl`.
+/// The threads in a workgroup, unless a shader asks for another number.
 pub(crate) const GROUP: usize = 64;
 const MAX_GROUPS: usize = 65_535;
 const PARAMS_BYTES: usize = 1 << 18;
@@ -20,10 +20,10 @@ const PARAMS_ALIGNMENT: usize = 256;
 /// A submission with more simple operations could trip the watchdog of a slow adapter.
 const SUBMISSION_WORK: f64 = 4e9;
 
-/// Flags in word 0 of `status`. Word 1 holds a seal, which zeros from a failed readback would lack.
+/// `status` holds flags, a seal that zeros from a failed readback would lack, and a count of finished workgroups.
 const LOOP_CUT: u32 = 1;
 const SEAL: u32 = 0x600d_5ea1;
-const STATUS_WORDS: usize = 2;
+const STATUS_WORDS: usize = 3;
 /// Enough for the reports of most searches, so that the buffer seldom has to grow.
 const REPORT_WORDS: usize = 1 << 16;
 /// A large table comes back in pieces of this size.
@@ -36,9 +36,9 @@ pub(crate) struct Dispatch<'a, P> {
     pub params: P,
     /// By the name of the variable. Those that the program does not use are ignored.
     pub buffers: &'a [(&'a str, &'a Buffer)],
-    /// The shader finds its place among these with `group_index`, and must ignore places past the end.
+    /// A few more may run, so the shader must ignore places past the end.
     pub groups: usize,
-    /// Copies of the whole launch, told apart by `workgroup_id.z`.
+    /// Copies of the whole launch.
     pub layers: usize,
     /// Roughly how many simple operations it takes.
     pub work: f64,
@@ -60,6 +60,8 @@ pub(crate) struct Stream {
     params_buffer: Buffer,
     status: Buffer,
     flags: u32,
+    /// The workgroups that were asked for, wrapping as the count on the device does.
+    launched: u32,
     report: Option<Buffer>,
     stopwatch: Option<Stopwatch>,
 }
@@ -72,13 +74,10 @@ impl Stream {
             work: 0.0,
             submitted: None,
             params: Vec::new(),
-            params_buffer: device.allocate(
-                "parameters",
-                PARAMS_BYTES,
-                BufferUsages::UNIFORM | BufferUsages::COPY_DST,
-            )?,
-            status: device.upload("status", &[0, SEAL])?,
+            params_buffer: device.uniform("parameters", PARAMS_BYTES / 4)?,
+            status: device.upload("status", &[0, SEAL, 0])?,
             flags: 0,
+            launched: 0,
             report: None,
             stopwatch: None,
         })
@@ -130,12 +129,15 @@ impl Stream {
         let bound =
             self.device.guarded("binding buffers", || self.device.raw.create_bind_group(&descriptor))?;
         let rows = groups.div_ceil(MAX_GROUPS);
-        self.commands.push(Command::Dispatch(
-            program.clone(),
-            bound,
-            [groups.div_ceil(rows), rows, layers].map(|n| n as u32),
-        ));
+        let shape = [groups.div_ceil(rows), rows, layers];
+        self.launched = self.launched.wrapping_add(shape.iter().product::<usize>() as u32);
         self.work += work;
+        self.device.count(|traffic| traffic.dispatches += 1);
+        #[cfg(test)]
+        if self.device.dropped_dispatch == Some(self.device.traffic().dispatches) {
+            return Ok(());
+        }
+        self.commands.push(Command::Dispatch(program.clone(), bound, shape.map(|count| count as u32)));
         Ok(())
     }
 
@@ -237,6 +239,12 @@ impl Stream {
                 return Err(device
                     .fault("the driver cut a shader's loop short; use a newer driver or the cpu back end"));
             }
+            if status[2] != self.launched {
+                let missing = self.launched.wrapping_sub(status[2]);
+                return Err(
+                    device.fault(format_args!("the driver left {missing} workgroups undone without a word"))
+                );
+            }
             self.flags = status[0];
             Ok(take(bytemuck::cast_slice(data)))
         })?
@@ -282,6 +290,7 @@ impl Stream {
             self.stopwatch.iter().for_each(|stopwatch| stopwatch.mark_end(&mut encoder));
             device.queue.submit([encoder.finish()])
         })?;
+        device.count(|traffic| traffic.submissions += 1);
         self.submitted = submitted;
         self.params.clear();
         self.work = 0.0;
@@ -317,6 +326,7 @@ pub(super) fn map<T: Pod, R>(
     words: usize,
     take: impl FnOnce(&[T]) -> R,
 ) -> Result<R> {
+    device.count(|traffic| traffic.readbacks += 1);
     let (sender, receiver) = std::sync::mpsc::channel();
     device.guarded("reading back", || {
         buffer.map_async(wgpu::MapMode::Read, .., move |result| _ = sender.send(result))

@@ -33,6 +33,7 @@ pub use report::write_report;
 pub use states::{read_coordinates, read_start};
 pub use sweep_table::SweepTable;
 
+pub(crate) use atomic::write_atomically;
 pub(crate) use destination::{check_destination, check_destinations};
 pub(crate) use features::{read_anchors, read_groups, write_anchors};
 pub(crate) use json::{read_json, write_json};

@@ -8,7 +8,7 @@ mod space;
 pub(crate) use block::{Block, EMPTY_SLOT, Slice, Tiling};
 pub(crate) use frame::{Blend, Frame};
 pub(crate) use selection::Selection;
-pub(crate) use space::{LEAF_SITES, MAX_COST, MIN_COST, Space};
+pub(crate) use space::{LEAF_SITES, MAX_COST, MIN_COST, Slack, Space};
 
 use rayon::prelude::*;
 
@@ -21,15 +21,17 @@ pub(crate) trait Scalar:
 {
     /// Magnitudes are kept between this and its inverse, so that products neither vanish nor overflow.
     const TINY: f64;
+    const SLACK: Slack;
 
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
 }
 
 macro_rules! scalar {
-    ($float:ty, $tiny:expr) => {
+    ($float:ty, $tiny:expr, $slack:expr) => {
         impl Scalar for $float {
             const TINY: f64 = $tiny;
+            const SLACK: Slack = $slack;
 
             #[inline(always)]
             fn of(value: f64) -> Self {
@@ -43,8 +45,8 @@ macro_rules! scalar {
         }
     };
 }
-scalar!(f32, 1e-30);
-scalar!(f64, 1e-280);
+scalar!(f32, 1e-30, Slack::SINGLE);
+scalar!(f64, 1e-280, Slack::DOUBLE);
 
 impl Kernel {
     pub fn is_tv(self) -> bool {

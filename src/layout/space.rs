@@ -1,11 +1,34 @@
 //! A k-d tree over the states, for finding where the Wasserstein adversary should move mass.
 
+use nalgebra::{Matrix3, Vector3};
+use rayon::prelude::*;
+
 use crate::model::{Geometry, Problem};
 
 pub(crate) const LEAF_SITES: usize = 8;
 /// Costs are in units of the largest budget. A move beyond these is as good as free, or as impossible.
 pub(crate) const MIN_COST: f64 = 1e-25;
 pub(crate) const MAX_COST: f64 = 1e25;
+
+/// With no more sites, trying them all is as quick as laying planes under their values.
+const FEW_SITES: usize = 64;
+
+/// How much steeper than the best so far a way down must be, for a search to go after it. A row's value is then too
+/// high by at most the share `of_range` of the values' range, and `of_drop` of what the adversary takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slack {
+    pub of_range: f64,
+    pub of_drop: f64,
+}
+
+impl Slack {
+    /// A fifth of the tolerance of f32.
+    pub const SINGLE: Self = Self { of_range: 4e-6, of_drop: 2e-4 };
+    /// Only rounding.
+    pub const DOUBLE: Self = Self { of_range: 1e-14, of_drop: 1e-13 };
+    /// A gain of this many roundings of the values is not worth a search either.
+    pub const ROUNDINGS: f64 = 16.0;
+}
 
 /// The nodes in spatial order, as *sites*, under a complete binary tree.
 ///
@@ -23,6 +46,11 @@ pub(crate) struct Space {
     pub points: Vec<f64>,
     /// By cell, then dimension: the lowest and highest coordinate. In an empty cell they are crossed.
     pub boxes: Vec<[f64; 2]>,
+    /// By site: its value's weight in the gradient that fits its leaf best, per unit of cost along each axis. Empty
+    /// unless the search is to use such planes, which takes order 1 and at most three dimensions.
+    pub gradient_weights: Vec<[f64; 3]>,
+    /// With those, for each axis: no two coordinates that differ are closer.
+    pub spacings: Vec<f64>,
 }
 
 impl Space {
@@ -48,7 +76,17 @@ impl Space {
         }
         let width = whole.iter().map(|[low, high]| (high - low).powi(2)).sum::<f64>().sqrt();
         let unit = problem.largest_radius().min(width).max(f64::MIN_POSITIVE);
-        Some(Self { dimensions, order: geometry.order, unit, leaves, site_node, points, boxes })
+        let widest = whole.iter().map(|[low, high]| (high - low) / unit).fold(0.0, f64::max);
+        let mut gradient_weights = Vec::new();
+        let mut spacings = Vec::new();
+        if geometry.order == 1.0 && dimensions <= 3 && site_node.len() > FEW_SITES && 2.0 * widest < MAX_COST
+        {
+            let leaves = points.par_chunks(LEAF_SITES * dimensions);
+            gradient_weights = leaves.flat_map_iter(|leaf| fit_weights(leaf, dimensions, unit)).collect();
+            spacings.extend((0..dimensions).map(|axis| spacing(points[axis..].iter().step_by(dimensions))));
+        }
+        let order = geometry.order;
+        Some(Self { dimensions, order, unit, leaves, site_node, points, boxes, gradient_weights, spacings })
     }
 
     pub fn leaves_for(sites: usize) -> usize {
@@ -60,6 +98,12 @@ impl Space {
     }
 
     #[inline]
+    pub fn sites(&self, leaf: usize) -> std::ops::Range<usize> {
+        let first = (leaf - self.leaves) * LEAF_SITES;
+        first..(first + LEAF_SITES).min(self.site_node.len())
+    }
+
+    #[inline]
     pub fn point(&self, site: usize) -> &[f64] {
         &self.points[site * self.dimensions..][..self.dimensions]
     }
@@ -68,6 +112,28 @@ impl Space {
     pub fn cell_box(&self, cell: usize) -> &[[f64; 2]] {
         &self.boxes[cell * self.dimensions..][..self.dimensions]
     }
+}
+
+fn spacing<'a>(coordinates: impl Iterator<Item = &'a f64>) -> f64 {
+    let mut sorted: Vec<f64> = coordinates.copied().collect();
+    sorted.par_sort_unstable_by(f64::total_cmp);
+    sorted.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min)
+}
+
+/// The least-squares weights of one leaf's points. Along a direction in which they do not spread, the gradient is 0.
+fn fit_weights(points: &[f64], dimensions: usize, unit: f64) -> impl Iterator<Item = [f64; 3]> {
+    let offsets = points.chunks(dimensions).map(move |point| {
+        Vector3::from_fn(|axis, _| point.get(axis).map_or(0.0, |x| (x - points[axis]) / unit))
+    });
+    let mean = offsets.clone().sum::<Vector3<f64>>() / offsets.len() as f64;
+    let mut scatter: Matrix3<f64> =
+        offsets.clone().map(|offset| (offset - mean) * (offset - mean).transpose()).sum();
+    for axis in 0..3 {
+        let own = &mut scatter[(axis, axis)];
+        *own = if *own > MIN_COST { *own * (1.0 + 1e-14) } else { 1.0 };
+    }
+    let inverse = scatter.cholesky().map_or_else(Matrix3::zeros, |factor| factor.inverse());
+    offsets.map(move |offset| (inverse * (offset - mean)).into())
 }
 
 const NO_EXTENT: [f64; 2] = [f64::INFINITY, f64::NEG_INFINITY];

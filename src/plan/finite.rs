@@ -1,5 +1,7 @@
 //! The driver for a finite horizon: it strings a back end's steps into passes.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::Result;
 use crate::backend::{Backend, Decision, Flow, Reading, Scope, Tilt, Turn};
 use crate::engine::Engine;
@@ -11,6 +13,8 @@ pub(crate) struct Horizon<'a> {
     pub backend: &'a mut dyn Backend,
     problem: &'a Problem,
     monitor: &'a Monitor,
+    /// Counts the passes, each over one signal or blend.
+    sweeps: Option<&'a AtomicUsize>,
 }
 
 /// What one round of backward and forward passes over the held policy covers.
@@ -31,7 +35,7 @@ impl Survey {
 
 impl<'a> Horizon<'a> {
     pub fn new(backend: &'a mut dyn Backend, problem: &'a Problem, monitor: &'a Monitor) -> Self {
-        Self { backend, problem, monitor }
+        Self { backend, problem, monitor, sweeps: None }
     }
 
     /// On the back end that was chosen.
@@ -42,14 +46,15 @@ impl<'a> Horizon<'a> {
 
     /// On the back end whose values are reported.
     pub fn judge(engine: &'a mut Engine) -> Result<Self> {
-        let (problem, monitor) = (engine.problem, engine.monitor());
-        Ok(Self::new(engine.judge()?, problem, monitor))
+        let (problem, site) = (engine.problem, engine.site);
+        Ok(Self { sweeps: Some(&site.judge_sweeps), ..Self::new(engine.judge()?, problem, &site.monitor) })
     }
 
     /// Runs passes on the judge, and counts their time as verification.
     pub fn verify<T>(engine: &mut Engine, passes: impl FnOnce(&mut Horizon) -> Result<T>) -> Result<T> {
-        let (problem, monitor) = (engine.problem, engine.monitor());
-        engine.verify(|judge| passes(&mut Horizon::new(judge, problem, monitor)))
+        let (problem, site) = (engine.problem, engine.site);
+        let sweeps = Some(&site.judge_sweeps);
+        engine.verify(|judge| passes(&mut Horizon { sweeps, ..Horizon::new(judge, problem, &site.monitor) }))
     }
 
     /// Robust value iteration on the one signal `Σ_j weights[j] signal_j`, against one adversary.
@@ -111,6 +116,10 @@ impl<'a> Horizon<'a> {
         Ok(Policy::new(self.problem, self.backend.held_rules()?))
     }
 
+    fn count(&self, sweeps: usize) {
+        self.sweeps.inspect(|count| _ = count.fetch_add(sweeps, Ordering::Relaxed));
+    }
+
     fn reserve(&mut self, signals: usize) -> Result<()> {
         let layers: Vec<usize> = self.turns().map(|turn| turn.layer).collect();
         self.backend.reserve(&layers, signals)
@@ -143,6 +152,7 @@ impl<'a> Horizon<'a> {
     }
 
     fn backward<'b>(&mut self, blends: &[Vec<f64>], decision: impl Fn(usize) -> Decision<'b>) -> Result<()> {
+        self.count(blends.len());
         self.backend.begin_backward(blends)?;
         for turn in self.turns().rev() {
             self.backend.back_up(turn, decision(turn.table))?;
@@ -152,6 +162,7 @@ impl<'a> Horizon<'a> {
     }
 
     fn forward(&mut self, signals: usize, Survey { inertia, faint, .. }: Survey) -> Result<()> {
+        self.count(signals);
         self.backend.begin_forward(signals)?;
         let mut weight = 1.0;
         for turn in self.turns() {

@@ -7,6 +7,7 @@ mod reachable;
 mod rounding;
 pub(crate) mod search;
 mod tabular;
+mod unconstrained;
 
 pub(crate) use answer::{Answer, Bound};
 pub(crate) use finite::{Horizon, Survey};
@@ -31,37 +32,22 @@ pub(crate) fn solve_work(problem: &Problem, verify: bool) -> Work {
     let single = evaluation_work(problem, verify);
     let pass = pass_work(problem);
     let search = if problem.is_robust() { 2.0 * pass * search::iterations(pass) as f64 } else { 0.0 };
-    if problem.constraints().is_empty() { single } else { Work { total: single.total + search, ..single } }
+    if !problem.constraints().is_empty() {
+        return Work { total: single.total + search, ..single };
+    }
+    // The CPU still evaluates the policy, and picking out a row costs about as much as solving it.
+    let taken = (problem.node_count() * problem.horizon()) as f64 / problem.over_steps(Layer::row_count);
+    Work { total: single.total.max(pass * (1.0 - 2.0 * taken)), ..single }
 }
 
 pub(crate) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<Policy>> {
     if engine.problem.constraints().is_empty() {
-        return solve_unconstrained(engine);
+        return unconstrained::solve(engine);
     }
     match reachable::Part::worth_solving(engine.problem) {
         Some(part) => part.solve(engine, penalty),
         None => Ok(tabular::solve(engine, penalty)?.0),
     }
-}
-
-fn solve_unconstrained(engine: &mut Engine) -> Result<Answer<Policy>> {
-    let problem = engine.problem;
-    let passes = if engine.judge_suffices() { 1 } else { 3 };
-    engine.monitor().begin("solving", passes * problem.horizon());
-    if engine.judge_suffices() {
-        let (optimum, policy) = Horizon::judge(engine)?.greedy(&[1.0])?;
-        let upper_bound = Some(Bound { value: optimum, rounding: 0.0 });
-        return Ok(Answer {
-            upper_bound,
-            ..Answer::unbounded(policy, vec![optimum], Vec::new(), Status::Solved)
-        });
-    }
-    let (_, policy) = Horizon::fast(engine)?.greedy(&[1.0])?;
-    let (values, optimum) =
-        Horizon::verify(engine, |judge| Ok((judge.evaluate(&policy)?, judge.optimum(&[1.0])?)))?;
-    let rounding = rounding::blend_error(problem, &policy, &[1.0], optimum, engine.judge_precision());
-    let upper_bound = Some(Bound { value: optimum, rounding });
-    Ok(Answer { upper_bound, ..Answer::unbounded(policy, values, Vec::new(), Status::Solved) })
 }
 
 pub(crate) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()>> {

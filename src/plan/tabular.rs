@@ -11,6 +11,8 @@ use crate::model::{Constraint, Layer, Policy};
 const AT_THE_EDGE: f64 = 1e-3;
 /// The reward's weight, in spans, when it only breaks ties between the safest policies.
 const TIE_BREAK: f64 = 1e-9;
+/// With more signals, a device finds the spans.
+const MOST_JUDGED: usize = 5;
 
 /// The answer, and weights on the signals whose greedy policy is like it.
 pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<(Answer<Policy>, Vec<f64>)> {
@@ -18,7 +20,21 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<(Answer
     let monitor = engine.monitor();
     let signals = problem.signals().len();
     monitor.begin("finding what is attainable", signals * signals * problem.horizon());
-    let mut extremes = (0..signals).map(|signal| extreme(engine, signal)).collect::<Result<Vec<_>>>()?;
+    // Judging every signal under every signal's policy would keep a device waiting.
+    let judged_count = if engine.is_split() && signals > MOST_JUDGED { 1 } else { signals };
+    let (mut extremes, ()) = engine.side_by_side(
+        |host| {
+            (0..signals)
+                .map(|signal| extreme(host, signal, signal < judged_count))
+                .collect::<Result<Vec<_>>>()
+        },
+        |device| if device.is_split() { device.fast().map(drop) } else { Ok(()) },
+    )?;
+    for (signal, Judged { policy, values }) in extremes.iter_mut().enumerate().skip(judged_count) {
+        let optimum = values[signal];
+        *values = Horizon::fast(engine)?.evaluate(policy)?;
+        values[signal] = optimum;
+    }
     let values: Vec<&[f64]> = extremes.iter().map(|extreme| extreme.values.as_slice()).collect();
     let precision = engine.judge_precision();
     let errors = extremes.iter().enumerate().map(|(signal, Judged { policy, values })| {
@@ -29,7 +45,7 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<(Answer
     let mut search = Search::new(&goal, extremes.remove(0), monitor);
     search.effort = engine.site.settings.effort;
     if !search.is_unconstrained {
-        extremes.into_iter().for_each(|safest| search.offer(safest));
+        extremes.into_iter().take(judged_count - 1).for_each(|safest| search.offer(safest));
         break_ties(engine, &goal, &mut search)?;
     }
     // On the CPU, f32 would only delay the exact mix.
@@ -39,13 +55,14 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<(Answer
     Ok((search.answer(Some(goal.unconstrained_bound())), weights))
 }
 
-/// The best policy for one signal alone.
-fn extreme(engine: &mut Engine, signal: usize) -> Result<Judged<Policy>> {
+/// The best policy for one signal alone. Unless `is_judged`, the values of the other signals are left at 0.
+fn extreme(engine: &mut Engine, signal: usize, is_judged: bool) -> Result<Judged<Policy>> {
     let problem = engine.problem;
     let mut judge = Horizon::judge(engine)?;
     let (optimum, policy) = judge.greedy(&problem.weights_of(signal))?;
+    let others = (0..problem.signals().len()).filter(|&other| other != signal);
     let mut values =
-        judge.evaluate_some(&policy, (0..problem.signals().len()).filter(|&other| other != signal))?;
+        if is_judged { judge.evaluate_some(&policy, others)? } else { vec![0.0; others.count()] };
     values.insert(signal, optimum);
     Ok(rounding::forgiven(engine, policy, values))
 }
@@ -155,10 +172,21 @@ impl Pricer for Tabular<'_, '_> {
         self.passes()?.hold_greedy(weights)
     }
 
-    fn judged_optimum(&mut self, weights: &[f64]) -> Result<(f64, f64)> {
-        let (optimum, policy) = Horizon::verify(self.engine, |judge| judge.greedy(weights))?;
-        let precision = self.engine.judge_precision();
-        Ok((optimum, rounding::blend_error(self.engine.problem, &policy, weights, optimum, precision)))
+    fn judge_optimum_during(
+        &mut self,
+        weights: &[f64],
+        work: &mut dyn FnMut(&mut dyn Pricer) -> Result<()>,
+    ) -> Result<(f64, f64)> {
+        let judge = |engine: &mut Engine| {
+            let (optimum, policy) = Horizon::verify(engine, |judge| judge.greedy(weights))?;
+            let precision = engine.judge_precision();
+            Ok((optimum, rounding::blend_error(engine.problem, &policy, weights, optimum, precision)))
+        };
+        if self.is_sharp {
+            let judged = judge(self.engine)?;
+            return work(self).map(|()| judged);
+        }
+        Ok(self.engine.side_by_side(judge, |engine| work(&mut Tabular { engine, is_sharp: false }))?.0)
     }
 
     fn mix(&mut self, parts: &[(f64, &[f64])]) -> Result<()> {

@@ -22,8 +22,10 @@ use pyo3::prelude::*;
 
 /// Runs the command with these arguments, and returns its exit code.
 #[pyfunction]
-fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| crate::cli::run(arguments))
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
+    let python: Option<OsString> = py.import("sys")?.getattr("executable")?.extract()?;
+    let program = [python.unwrap_or_else(|| "python".into()), "-m".into(), "rcmdp".into()];
+    Ok(py.detach(|| crate::cli::run_as(&program, arguments)))
 }
 
 #[pymodule(name = "_native")]

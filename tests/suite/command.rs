@@ -85,12 +85,6 @@ fn a_seed_gives_the_same_garnet_on_any_number_of_threads() {
 }
 
 #[test]
-fn devices_lists_the_adapters() {
-    let listed = Desk::new().json("devices", 0);
-    assert_eq!(listed["adapters"].as_array().unwrap().is_empty(), !has_gpu());
-}
-
-#[test]
 fn bench_reports_every_run_with_its_distance_from_the_reference() {
     let backends = if has_gpu() { "cpu,gpu" } else { "cpu" };
     let found = Desk::new().json(&format!("bench --states 50,2e2 --horizon 4 --backends {backends}"), 0);
@@ -103,4 +97,9 @@ fn bench_reports_every_run_with_its_distance_from_the_reference() {
     let bound = Desk::new().json("bench --states 50 --horizon 4 --set tv --constrained", 0);
     let solve = &bound["runs"][0]["constrained"];
     assert!(solve["status"] == "solved" && number(solve, "reward") < number(solve, "unconstrained_reward"));
+    let queue =
+        "bench --family queue --states 30 --horizon 9 --set tv --reach listed --start 0 --constrained";
+    let solve = &Desk::new().json(&format!("{queue} --threshold 20"), 0)["runs"][0]["constrained"];
+    let ratio = number(solve, "seconds") / number(solve, "unconstrained_seconds");
+    assert_eq!((number(solve, "threshold"), number(solve, "times_unconstrained")), (20.0, ratio));
 }

@@ -139,7 +139,9 @@ fn stopping_at_any_point_gives_a_feasible_policy_and_a_true_bound() {
     {
         let solution = solve_checked(&solver, &problem, [1e-9; 2]);
         assert_true_claims(&solution, case);
-        assert!(solution.reward >= markov.reward && solution.upper_bound <= markov.upper_bound);
+        // The time limit ends the Markov search too.
+        let is_no_worse = solution.reward >= markov.reward && solution.upper_bound <= markov.upper_bound;
+        assert!(is_no_worse || warning == "time limit");
         assert!(solution.warnings[0].contains(warning), "{:?}", solution.warnings);
         gaps.push(solution.certificate.unwrap().gap.unwrap());
     }

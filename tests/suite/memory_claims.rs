@@ -36,6 +36,7 @@ fn challenge(seed: u64) {
     let (markov, found) = (solver.solve(&asked).unwrap(), solve_checked(&solver, &asked, rounding));
     let certificate = found.certificate.clone().unwrap();
     assert_eq!(found.status, Status::Solved, "seed {seed}");
+    assert!(found.upper_bound.is_some(), "seed {seed}, share {share}: {:?}, {certificate:?}", found.warnings);
     assert!(
         found.reward >= markov.reward
             && found.upper_bound.unwrap() <= markov.upper_bound.unwrap().max(found.reward),

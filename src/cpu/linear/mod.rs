@@ -1,8 +1,11 @@
 //! Linear models on the CPU, in f64: steps, signals and blocks of nodes across threads, features across SIMD lanes.
 
+mod ascent;
 mod dual;
 mod fit;
+mod flow;
 
+pub(crate) use ascent::LinearAscent;
 pub(crate) use fit::fit;
 
 use std::ops::Range;

@@ -1,9 +1,12 @@
-//! Linear models in WGSL: the ridge regressions, and whole backward passes with one readback at the end.
+//! Linear models in WGSL: the ridge regressions, whole backward passes, and the search under constraints.
 
+mod ascent;
 mod fit;
+mod flow;
 mod sweep;
 mod table;
 
+pub(crate) use ascent::LinearAscent;
 pub(crate) use fit::fit;
 pub(crate) use sweep::Linear;
 
@@ -15,7 +18,9 @@ use super::shader::{Program, Shader, params, wgsl};
 use super::stream::{Dispatch, GROUP, Stream};
 use super::{Buffer, Device};
 use crate::Result;
-use crate::model::linear::Sparse;
+use crate::backend::{GRACE, STRAY_SHARE, UNREACHED};
+use crate::model::limits::MAX_CONSTRAINTS;
+use crate::model::linear::{LOWEST_LOGIT, MAX_FEATURES, Sparse};
 
 params! {
     /// Each launch fills in what its shader reads.
@@ -23,6 +28,7 @@ params! {
         // Always 2, for `check_loops`.
         two: u32,
         items: u32,
+        team: u32,
         dimension: u32,
         // The regression.
         steps: u32,
@@ -41,6 +47,15 @@ params! {
         chooser: u32,
         threshold: f32,
         penalty: f32,
+        // The search.
+        cells: u32,
+        is_function: u32,
+        prior: f32,
+        inertia: f32,
+        parts: u32,
+        applies: u32,
+        weight: f32,
+        least: f32,
     }
 }
 
@@ -49,14 +64,50 @@ const HELD: u32 = 0;
 const BEST: u32 = 1;
 const RECTIFIED: u32 = 2;
 
-fn shader_of(entry: &str) -> Shader {
-    let own = match entry {
-        "sum_segments" | "sum_targets" | "eliminate" | "invert" | "solve" => vec![wgsl!("linear/fit.wgsl")],
-        "evaluate_q" | "decide" => vec![wgsl!("linear/table.wgsl"), wgsl!("linear/decide.wgsl")],
-        _ => vec![wgsl!("linear/table.wgsl"), wgsl!("linear/dual.wgsl")],
+/// The numbers of a tilt before its pulls and shares, as in `tilt.wgsl`.
+const TILT_HEAD: usize = 3;
+/// Fewer would not pay for the barriers of a team.
+const TERMS_PER_THREAD: usize = 16;
+
+const FIT: [&str; 5] = ["sum_segments", "sum_targets", "eliminate", "invert", "solve"];
+const DUAL: [&str; 5] = ["rank_runs", "merge_runs", "weigh_segments", "scan_segments", "join_segments"];
+const DECIDE: [&str; 2] = ["evaluate_q", "decide"];
+const FLOW: [&str; 8] =
+    ["send", "recall_values", "share_levels", "arrive", "balance", "pool", "weigh_start", "average_weights"];
+const TILT: [&str; 3] = ["tilt_nodes", "tilt_weight", "tabulate"];
+
+fn shader_of(entry: &'static str) -> Shader {
+    let [table, law] = [wgsl!("linear/table.wgsl"), wgsl!("linear/law.wgsl")];
+    let files = [
+        (&FIT[..], vec![wgsl!("linear/fit.wgsl")]),
+        (&DUAL, vec![table, law, wgsl!("linear/dual.wgsl")]),
+        (&DECIDE, vec![table, wgsl!("linear/decide.wgsl")]),
+        (&FLOW, vec![table, law, wgsl!("linear/flow.wgsl")]),
+        (&TILT, vec![table, wgsl!("linear/tilt.wgsl")]),
+    ];
+    let own = files.into_iter().filter(|(entries, _)| entries.contains(&entry)).flat_map(|(_, files)| files);
+    let called_by = match entry {
+        "tilt_nodes" => wgsl!("by_group.wgsl"),
+        _ if FLOW.contains(&entry) => wgsl!("by_team.wgsl"),
+        _ => wgsl!("by_item.wgsl"),
     };
-    let parts = [Params::WGSL, wgsl!("linear/common.wgsl")].into_iter().chain(own);
-    Shader::new(parts).constant("HELD", HELD).constant("BEST", BEST)
+    Shader::new(entry, [Params::WGSL, wgsl!("linear/common.wgsl")].into_iter().chain(own))
+        .called(called_by)
+        .constant("HELD", HELD)
+        .constant("BEST", BEST)
+        .constant("HEAD_WORDS", table::HEAD_WORDS)
+        .constant("MAX_FEATURES", MAX_FEATURES)
+        .constant("MAX_SIGNALS", MAX_CONSTRAINTS + 1)
+        .constant("TILT_HEAD", TILT_HEAD)
+        .constant("GRACE", GRACE)
+        .constant("STRAY_SHARE", STRAY_SHARE)
+        .constant("UNREACHED", UNREACHED)
+        .constant("LOWEST_LOGIT", LOWEST_LOGIT)
+}
+
+#[cfg(test)]
+pub(super) fn every_shader() -> impl Iterator<Item = Shader> {
+    [&FIT[..], &DUAL, &DECIDE, &FLOW, &TILT].concat().into_iter().map(shader_of)
 }
 
 /// The length of the segments that `count` terms are cut into, so that no thread sums many more than their root.
@@ -74,7 +125,7 @@ impl Launcher {
         Ok(Self { stream: Stream::new(device)?, programs: FxHashMap::default() })
     }
 
-    /// One thread for each of `items` on each of `layers`, doing about `work` simple operations in all.
+    /// One thread, or one team, for each of `items` on each of `layers`, doing about `work` simple operations in all.
     fn launch(
         &mut self,
         entry: &'static str,
@@ -83,11 +134,25 @@ impl Launcher {
         [items, layers, work]: [usize; 3],
     ) -> Result<()> {
         if !self.programs.contains_key(entry) {
-            self.programs.insert(entry, self.stream.device.program(&shader_of(entry), entry)?);
+            self.programs.insert(entry, self.stream.device.program(&shader_of(entry))?);
         }
-        let (program, params) = (&self.programs[entry], Params { two: 2, items: items as u32, ..params });
-        let (groups, work) = (items.div_ceil(GROUP), 4.0 * work as f64);
-        self.stream.dispatch(Dispatch { program, params, buffers, groups, layers, work })
+        let program = &self.programs[entry];
+        let params = Params { two: 2, items: items as u32, team: params.team.max(1), ..params };
+        let groups = (items * params.team as usize).div_ceil(GROUP);
+        self.stream.dispatch(Dispatch { program, params, buffers, groups, layers, work: 4.0 * work as f64 })
+    }
+
+    /// For each of `items` and each signal, a team that suits a sum of up to `terms` terms.
+    fn launch_sums(
+        &mut self,
+        entry: &'static str,
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+        [items, terms]: [usize; 2],
+    ) -> Result<()> {
+        let team = terms.div_ceil(TERMS_PER_THREAD).next_power_of_two().min(GROUP) as u32;
+        let signals = params.signals as usize;
+        self.launch(entry, Params { team, ..params }, buffers, [items, signals, items * terms * signals])
     }
 }
 
@@ -104,15 +169,4 @@ fn upload_sparse(device: &Device, what: &str, matrix: &Sparse) -> Result<[Buffer
     let entries =
         matrix.columns.iter().zip(&matrix.values).map(|(&column, &value)| [column, (value as f32).to_bits()]);
     Ok([upload_indices(device, what, &matrix.starts)?, device.upload(what, &entries.collect::<Vec<_>>())?])
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_linear_shader_is_valid_without_a_gpu() {
-        for entry in ["solve", "decide", "join_segments"] {
-            let (module, _) = super::shader_of(entry).validate().unwrap_or_else(|error| panic!("{error}"));
-            assert!(module.entry_points.iter().any(|point| point.name == entry));
-        }
-    }
 }

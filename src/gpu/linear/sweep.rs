@@ -8,7 +8,7 @@ use super::{BEST, HELD, Launcher, Params, RECTIFIED, segment_length, upload_numb
 use crate::Result;
 use crate::backend::linear::{Decision, Pass, Sweeper};
 use crate::gpu::{Buffer, Device};
-use crate::model::linear::{Dynamics, Gains};
+use crate::model::linear::{Dynamics, Gains, MAX_FEATURES};
 
 /// Steps share a table, and so a transfer, until it has this many words.
 const TABLE_WORDS: usize = 1 << 20;
@@ -16,15 +16,17 @@ const TABLE_WORDS: usize = 1 << 20;
 const FIRST_RUN: usize = 64;
 
 pub(crate) struct Linear {
-    dynamics: Arc<Dynamics>,
-    launcher: Launcher,
+    pub(super) dynamics: Arc<Dynamics>,
+    pub(super) launcher: Launcher,
     /// For each step: `first_row`, `feature_starts` and `features`.
-    nodes: Vec<[Buffer; 3]>,
+    pub(super) nodes: Vec<[Buffer; 3]>,
     /// For each step but the last: `mix_starts`, `mix` and `basis`.
-    laws: Vec<[Buffer; 3]>,
+    pub(super) laws: Vec<[Buffer; 3]>,
     tables: Vec<(Range<usize>, Buffer)>,
-    radii: Buffer,
-    later: Buffer,
+    /// For each step that is loaded: its table, and its first word there.
+    pub(super) places: Vec<(Buffer, usize)>,
+    pub(super) radii: Buffer,
+    pub(super) later: Buffer,
     orders: [Buffer; 2],
     masses: Buffer,
     scanned: Buffer,
@@ -60,18 +62,79 @@ impl Linear {
         };
         let (values, segments) = (most(&|nodes| nodes), most(&|nodes| nodes.div_ceil(segment_length(nodes))));
         let scratch = |words: usize| device.zeros("a step's duals", signals * words);
+        let mut launcher = Launcher::new(device)?;
+        let radii = device.uniform("the radii", MAX_FEATURES)?;
+        launcher.stream.write(
+            &radii,
+            0,
+            &dynamics.radii.iter().map(|&radius| radius as f32).collect::<Vec<_>>(),
+        )?;
         Ok(Self {
-            launcher: Launcher::new(device)?,
+            launcher,
+            places: Vec::new(),
             nodes,
             laws: laws.collect::<Result<_>>()?,
             tables,
-            radii: upload_numbers(device, "the radii", &dynamics.radii)?,
+            radii,
             later: scratch(values)?,
             orders: [scratch(2 * values)?, scratch(2 * values)?],
             masses: scratch(segments * dynamics.dimension())?,
             scanned: scratch(5 * segments * dynamics.dimension())?,
             dynamics,
         })
+    }
+
+    /// Fills the tables with the gains, and with a policy if there is one.
+    pub(super) fn load(
+        &mut self,
+        frames: &[Frame],
+        horizon: usize,
+        policy: Option<&[Vec<f64>]>,
+    ) -> Result<()> {
+        self.places.clear();
+        for (steps, table) in self.tables.iter().filter(|(steps, _)| steps.start < horizon) {
+            let mut words = Vec::new();
+            for step in steps.start..steps.end.min(horizon) {
+                self.places.push((table.clone(), words.len()));
+                match policy {
+                    Some(policy) => words.extend(policy[step].iter().map(|&probability| probability as f32)),
+                    None => words.resize(words.len() + self.dynamics.nodes[step].row_count(), 0.0),
+                }
+                frames.iter().for_each(|frame| frame.fill(&self.dynamics, step, &mut words));
+            }
+            self.launcher.stream.write(table, 0, &words)?;
+        }
+        Ok(())
+    }
+
+    /// What all steps of a pass that follows the held policy share.
+    pub(super) fn params(&self, gains: &[Gains]) -> Params {
+        Params {
+            dimension: self.dynamics.dimension() as u32,
+            signals: gains.len() as u32,
+            centred: gains[0].centred.into(),
+            discount: self.dynamics.discount as f32,
+            decision: HELD,
+            ..Params::default()
+        }
+    }
+
+    pub(super) fn at_step(&self, step: usize, params: Params) -> (Buffer, Params) {
+        let (table, at) = self.places[step].clone();
+        let nodes = &self.dynamics.nodes[step];
+        (table, Params { at: at as u32, nodes: nodes.len() as u32, rows: nodes.row_count() as u32, ..params })
+    }
+
+    /// Records a backward pass over the steps that are loaded.
+    pub(super) fn back_up(&mut self, params: Params) -> Result<()> {
+        for step in (0..self.places.len()).rev() {
+            let (table, params) = self.at_step(step, params);
+            if step + 1 < self.places.len() {
+                self.solve_duals(step, params, &table)?;
+            }
+            self.decide(step, params, &table)?;
+        }
+        Ok(())
     }
 
     /// Adds each feature's discounted worst case to its weight.
@@ -136,57 +199,32 @@ impl Linear {
     }
 }
 
-fn decision_params(decision: Decision, frames: &[Frame]) -> Params {
+fn with_decision(params: Params, decision: Decision, frames: &[Frame]) -> Params {
     let last = &frames[frames.len() - 1];
     match decision {
-        Decision::Held => Params { decision: HELD, ..Params::default() },
-        Decision::Best(signal) => Params { decision: BEST, chooser: signal as u32, ..Params::default() },
+        Decision::Held => params,
+        Decision::Best(signal) => Params { decision: BEST, chooser: signal as u32, ..params },
         Decision::Rectified { threshold, penalty } => Params {
             decision: RECTIFIED,
             threshold: last.store(0, threshold),
             penalty: (penalty * last.unit / frames[0].unit) as f32,
-            ..Params::default()
+            ..params
         },
     }
 }
 
 impl Sweeper for Linear {
     fn sweep(&mut self, gains: &[Gains], decision: Decision, pass: &mut Pass) -> Result<()> {
-        let (dynamics, horizon) = (self.dynamics.clone(), gains[0].steps.len());
+        let horizon = gains[0].steps.len();
         let frames: Vec<Frame> = gains.iter().map(Frame::new).collect();
-        let params = Params {
-            dimension: dynamics.dimension() as u32,
-            signals: gains.len() as u32,
-            centred: gains[0].centred.into(),
-            discount: dynamics.discount as f32,
-            ..decision_params(decision, &frames)
-        };
-        let used = self.tables.iter().filter(|(steps, _)| steps.start < horizon);
-        let used: Vec<_> =
-            used.map(|(steps, table)| (steps.start..steps.end.min(horizon), table.clone())).collect();
-        let (mut places, mut lengths) = (Vec::new(), Vec::new());
-        for (steps, table) in &used {
-            let mut words = Vec::new();
-            for step in steps.clone() {
-                places.push((table, words.len() as u32));
-                words.extend(pass.policy[step].iter().map(|&probability| probability as f32));
-                frames.iter().for_each(|frame| frame.fill(&dynamics, step, &mut words));
-            }
-            self.launcher.stream.write(table, 0, &words)?;
-            lengths.push(words.len());
-        }
-        for (step, &(table, at)) in places.iter().enumerate().rev() {
-            let nodes = &dynamics.nodes[step];
-            let params = Params { at, nodes: nodes.len() as u32, rows: nodes.row_count() as u32, ..params };
-            if step + 1 < horizon {
-                self.solve_duals(step, params, table)?;
-            }
-            self.decide(step, params, table)?;
-        }
-        for ((steps, table), length) in used.iter().zip(lengths) {
+        self.load(&frames, horizon, Some(&pass.policy))?;
+        self.back_up(with_decision(self.params(gains), decision, &frames))?;
+        for (steps, table) in self.tables.iter().filter(|(steps, _)| steps.start < horizon) {
+            let steps = steps.start..steps.end.min(horizon);
+            let length = steps.clone().map(|step| table::words(&self.dynamics, step, gains.len())).sum();
             let words: Vec<f32> = self.launcher.stream.read(table, 0..length)?;
             let mut words = &words[..];
-            for step in steps.clone() {
+            for step in steps {
                 let chosen = words.split_off(..pass.policy[step].len()).unwrap_or_default();
                 if !matches!(decision, Decision::Held) {
                     pass.policy[step].iter_mut().zip(chosen).for_each(|(own, &chosen)| *own = chosen.into());

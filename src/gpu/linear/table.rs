@@ -10,11 +10,11 @@ use crate::model::nearest_zero;
 const LARGEST: f64 = 1e15;
 /// The shader writes `HUGE`, which is above this, for an infinite level.
 const NO_LEVEL: f64 = 1e29;
-const LIMIT_WORDS: usize = 4;
+pub(super) const HEAD_WORDS: usize = 6;
 
 pub(super) fn words(dynamics: &Dynamics, step: usize, signals: usize) -> usize {
     let nodes = &dynamics.nodes[step];
-    nodes.row_count() + signals * (LIMIT_WORDS + 2 * dynamics.dimension() + nodes.row_count() + nodes.len())
+    nodes.row_count() + signals * (HEAD_WORDS + 3 * dynamics.dimension() + nodes.row_count() + nodes.len())
 }
 
 pub(super) struct Frame<'a> {
@@ -29,7 +29,7 @@ impl<'a> Frame<'a> {
         Self { gains, unit: largest.log2().ceil().exp2() }
     }
 
-    fn centre(&self, step: usize) -> f64 {
+    pub fn centre(&self, step: usize) -> f64 {
         self.gains
             .steps
             .get(step)
@@ -46,13 +46,15 @@ impl<'a> Frame<'a> {
         table.extend([*low, *high, 0.0].map(|limit| self.store(step, limit)));
         table.push(self.store(step + 1, self.gains.worst.unwrap_or(f64::MAX)));
         let carried = dynamics.discount * self.centre(step + 1);
-        table.extend(theta.iter().map(|theta| self.store(step, theta + carried)));
+        table.extend([0.0; HEAD_WORDS - 4]);
+        // The payoffs are also the weights at the last step.
+        table.extend(theta.iter().chain(theta).map(|theta| self.store(step, theta + carried)));
         table.resize(table.len() + theta.len() + nodes.row_count() + nodes.len(), 0.0);
     }
 
     /// Reads this signal's words from the front of `table`.
     pub fn read(&self, step: usize, table: &mut &[f32], Backup { weights, levels, q, values }: &mut Backup) {
-        *table = &table[LIMIT_WORDS..];
+        *table = &table[HEAD_WORDS + weights.len()..];
         for (numbers, step) in [(weights, step), (levels, step + 1), (q, step), (values, step)] {
             let (stored, centre) = (table.split_off(..numbers.len()).unwrap_or_default(), self.centre(step));
             for (number, stored) in numbers.iter_mut().zip(stored.iter().copied().map(f64::from)) {

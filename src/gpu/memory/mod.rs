@@ -34,7 +34,7 @@ pub(crate) struct MemoryGpu {
     chunk_words: usize,
 }
 
-fn shader(kernel: Kernel) -> Shader {
+pub(super) fn shader(kernel: Kernel) -> Shader {
     let ball = match kernel {
         // With nothing to spend, any kernel returns the nominal law.
         Kernel::Nominal | Kernel::TvListed | Kernel::TvAnywhere => {
@@ -45,7 +45,7 @@ fn shader(kernel: Kernel) -> Shader {
         }
         Kernel::Wasserstein => vec![wgsl!("memory/transport.wgsl")],
     };
-    Shader::new(records::declarations().into_iter().chain([wgsl!("memory/play.wgsl")]).chain(ball))
+    Shader::new("play", records::declarations().into_iter().chain([wgsl!("memory/play.wgsl")]).chain(ball))
         .constant("KL", kernel == Kernel::Kl)
         .constant("UNFINISHED", UNFINISHED)
         .constant("MOST_ROUNDS", MOST_ROUNDS)
@@ -70,7 +70,7 @@ impl MemoryGpu {
             options.chunk_bytes.unwrap_or(usize::MAX).min(device.adapter.max_binding_bytes as usize);
         Ok(Self {
             stream: Stream::new(device)?,
-            program: device.program(&shader(adversary.set.kernel), "play")?,
+            program: device.program(&shader(adversary.set.kernel))?,
             adversary: adversary.clone(),
             costs: None,
             chunk_words: (chunk_bytes / 4).min(u32::MAX as usize),

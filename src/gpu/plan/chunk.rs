@@ -6,13 +6,12 @@ use rayon::prelude::*;
 
 use super::programs::Params;
 use crate::Result;
-use crate::gpu::stream::GROUP;
 use crate::gpu::{Buffer, Device};
 use crate::layout::{Block, EMPTY_SLOT, Layout, Slice, Tiling};
 use crate::model::Layer;
 
-/// A thread takes a row up to this length, and a workgroup a longer one.
-const LONGEST_SHARED_ROW: usize = 128;
+/// A thread takes a row of up to this many entries for each thread of a workgroup, and a workgroup a longer one.
+const LONGEST_SHARED_ROW: usize = 2;
 /// This bounds the work of one launch, and still fills the largest GPU.
 const MAX_CHUNK_ENTRIES: usize = 1 << 24;
 /// Chunks are laid out in parallel, but each takes several times its size while that lasts.
@@ -27,7 +26,9 @@ pub(super) struct Chunk {
     pub entry_count: usize,
     budget: f32,
     pub first_row: Buffer,
-    tables: [Buffer; 4],
+    slices_at: usize,
+    slots: Buffer,
+    entries: Buffer,
     /// For passes that keep no record. What is left in it serves as guesses for the step before.
     pub duals: Buffer,
 }
@@ -39,11 +40,17 @@ pub(super) struct Uploaded {
 }
 
 impl Uploaded {
-    pub fn new(device: &Device, layout: &Layout, layer: &Layer, chunk_bytes: usize) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        layout: &Layout,
+        layer: &Layer,
+        chunk_bytes: usize,
+        lanes: usize,
+    ) -> Result<Self> {
         // No table takes more than this for an entry, and padding adds at most half.
-        let entry_bytes = 6 * (3 + layout.problem.signals().len());
+        let entry_bytes = 6 * (4 + layout.problem.signals().len());
         let block_entries = (chunk_bytes / entry_bytes).min(MAX_CHUNK_ENTRIES);
-        let tiling = Tiling { lanes: GROUP, longest_shared: LONGEST_SHARED_ROW, block_entries };
+        let tiling = Tiling { lanes, longest_shared: LONGEST_SHARED_ROW * lanes, block_entries };
         let mut chunks = Vec::new();
         for cuts in tiling.cut(layer).chunks(CHUNKS_AT_ONCE) {
             let upload = |nodes: &Range<usize>| {
@@ -73,11 +80,15 @@ impl Chunk {
             slots.extend(bytemuck::cast_slice::<f32, u32>(paid));
         }
         let entries = next.into_par_iter().zip(probability).with_min_len(1 << 16);
-        let entries: Vec<[u32; 2]> =
+        let mut entries: Vec<[u32; 2]> =
             entries.map(|(node, probability)| [node, probability.to_bits()]).collect();
-        let entry_payoffs: Vec<f32> = payoffs.iter().flat_map(|payoffs| &payoffs.by_entry).copied().collect();
-        let extents: Vec<[u32; 2]> =
-            slices.iter().map(|slice| [slice.first_entry as u32, slice.depth as u32]).collect();
+        let entry_count = entries.len();
+        for payoffs in &payoffs {
+            // Every slice has an even number of entries.
+            entries.extend(bytemuck::cast_slice::<f32, u32>(&payoffs.by_entry).as_chunks::<2>().0);
+        }
+        let slices_at = slots.len();
+        slots.extend(slices.iter().flat_map(|slice| [slice.first_entry as u32, slice.depth as u32]));
 
         let mut end = 0;
         let runs = slices.chunk_by(|a, b| (a.spread, a.depth) == (b.spread, b.depth)).map(|run| {
@@ -89,17 +100,19 @@ impl Chunk {
             rows,
             slices: runs.collect(),
             slot_count,
-            entry_count: entries.len(),
+            entry_count,
             budget: if budget.is_empty() { layout.budget(layout.problem.radius()) } else { -1.0 },
             first_row: device.upload("the rows of the states", &first_row)?,
-            tables: [
-                device.upload("the slices", &extents)?,
-                device.upload("the rows", &slots)?,
-                device.upload("one state's transitions", &entries)?,
-                device.upload("one state's payoffs", &entry_payoffs)?,
-            ],
+            slices_at,
+            slots: device.upload("the rows", &slots)?,
+            entries: device.upload("one state's transitions", &entries)?,
             duals: device.zeros("the dual solutions", slot_count * layout.problem.signals().len())?,
         })
+    }
+
+    /// The most entries that one thread adds up.
+    pub fn depth(&self) -> usize {
+        self.slices.iter().map(|(slice, _)| slice.depth).max().unwrap_or(0)
     }
 
     pub fn params(&self, common: Params) -> Params {
@@ -109,14 +122,14 @@ impl Chunk {
             rows: self.rows.len() as u32,
             slots: self.slot_count as u32,
             entries: self.entry_count as u32,
+            slices_at: self.slices_at as u32,
             budget: self.budget,
             ..common
         }
     }
 
-    pub fn buffers(&self) -> [(&str, &Buffer); 4] {
-        let [slices, slots, entries, entry_payoffs] = &self.tables;
-        [("slices", slices), ("slots", slots), ("entries", entries), ("entry_payoffs", entry_payoffs)]
+    pub fn buffers(&self) -> [(&str, &Buffer); 2] {
+        [("slots", &self.slots), ("entries", &self.entries)]
     }
 
     /// The runs of slices that share a class. Rows are sorted by length, so they are few.

@@ -11,7 +11,7 @@ use super::chunk::Chunk;
 use super::programs::{Params, Task, Variant};
 use crate::Result;
 use crate::gpu::shader::Program;
-use crate::gpu::stream::{Dispatch, GROUP, Stream};
+use crate::gpu::stream::{Dispatch, Stream};
 use crate::gpu::{Buffer, Device};
 
 /// Roughly the simple operations that a dual solve takes for each entry, or any other launch for each thread.
@@ -36,7 +36,7 @@ impl Launcher {
         buffers: &[(&str, &Buffer)],
         items: usize,
     ) -> Result<()> {
-        self.launch(task, params, buffers, items.div_ceil(GROUP), items)
+        self.launch(task, params, buffers, items.div_ceil(self.variant.group), items)
     }
 
     /// Runs a task of the row shader over some slices of a chunk.
@@ -57,10 +57,19 @@ impl Launcher {
             Task::BackUp(_) => (self.variant.points(), self.variant.points()),
             _ => (1, 1),
         };
-        let entries = chunk.entry_count * slices.len() * GROUP / chunk.slot_count;
-        self.launch(task, params, &buffers, slices.len() * groups_each, entries * passes)
+        let entries = chunk.entry_count * slices.len() * self.variant.group / chunk.slot_count;
+        // The planes of a row lie side by side, and not in layers.
+        let planes = params.planes as usize;
+        self.dispatch(
+            task,
+            params,
+            &buffers,
+            [slices.len() * groups_each * planes, 1],
+            entries * passes * planes,
+        )
     }
 
+    /// So many workgroups on each of `params.planes` planes.
     pub fn launch(
         &mut self,
         task: Task,
@@ -69,12 +78,23 @@ impl Launcher {
         groups: usize,
         items: usize,
     ) -> Result<()> {
+        let planes = params.planes as usize;
+        self.dispatch(task, params, buffers, [groups, planes], items * planes)
+    }
+
+    fn dispatch(
+        &mut self,
+        task: Task,
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+        [groups, layers]: [usize; 2],
+        items: usize,
+    ) -> Result<()> {
         let program = match self.programs.entry(task) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(task.compile(&self.stream.device, &self.variant)?),
+            Entry::Vacant(place) => place.insert(self.stream.device.program(&task.shader(&self.variant))?),
         };
-        let layers = params.planes as usize;
-        let work = WORK_PER_ITEM * (items * layers) as f64;
+        let work = WORK_PER_ITEM * items as f64;
         self.stream.dispatch(Dispatch { program, params, buffers, groups, layers, work })
     }
 }

@@ -17,7 +17,9 @@ use chunk::Uploaded;
 use hulls::Hulls;
 use launch::Launcher;
 use ledger::Ledger;
-use programs::{Params, SHALLOW_HULLS, Variant};
+#[cfg(test)]
+pub(super) use programs::every_shader;
+use programs::{BLEND_WORDS, Params, Variant};
 use search::Tables;
 
 use super::stream::GROUP;
@@ -31,9 +33,18 @@ use crate::model::{PayoffKind, Problem, Rule};
 const MAX_PARTS: usize = 1024;
 const CELL_WORDS: usize = 3;
 
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
     pub grid: bool,
     pub chunk_bytes: Option<usize>,
+    /// The threads in a workgroup: 32, 64 or 128.
+    pub group: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { grid: false, chunk_bytes: None, group: GROUP }
+    }
 }
 
 pub(crate) struct Gpu {
@@ -46,11 +57,13 @@ pub(crate) struct Gpu {
     /// What the next reading holds: whether the values from the start, and how many predictions.
     wants_values: bool,
     predictions: usize,
+    error_bound: Option<f64>,
 }
 
 /// What is uploaded once, and the scratch space of a pass.
 struct Resident {
     layout: Layout,
+    group: usize,
     params: Params,
     layers: Vec<Uploaded>,
     hulls: Option<Hulls>,
@@ -83,7 +96,7 @@ impl Gpu {
             nodes: nodes as u32,
             signals: signals as u32,
             planes: signals as u32,
-            parts: parts(nodes) as u32,
+            parts: parts(nodes, options.group) as u32,
             arrival_signals: of_kind(PayoffKind::NextState),
             slot_signals: of_kind(PayoffKind::Row) | of_kind(PayoffKind::Transition),
             entry_signals: of_kind(PayoffKind::Transition),
@@ -96,7 +109,15 @@ impl Gpu {
             pays_by_entry: params.entry_signals != 0,
             signals,
             dimensions: layout.space.as_ref().map_or(0, |space| space.dimensions),
+            has_underlay: layout.space.as_ref().is_some_and(|space| !space.gradient_weights.is_empty()),
+            group: options.group,
         };
+        let entry_words = 2 + params.entry_signals.count_ones() as usize;
+        device.check_room(
+            "the model on the GPU",
+            (4 * entry_words * problem.model().transition_count()) as f64,
+            0.0,
+        )?;
         // The tables over all states come first, since they are what a device may be too small for.
         let values = device.zeros("the values of the states", nodes * signals)?;
         let tree = device.zeros("the tree over the states", 2 * leaves * CELL_WORDS * signals)?;
@@ -104,21 +125,25 @@ impl Gpu {
 
         let chunk_bytes =
             options.chunk_bytes.unwrap_or(usize::MAX).min(device.adapter.max_binding_bytes as usize);
-        let upload = |layer| Uploaded::new(device, &layout, layer, chunk_bytes);
+        let upload = |layer| Uploaded::new(device, &layout, layer, chunk_bytes, options.group);
         let layers: Vec<Uploaded> = problem.layers().iter().map(upload).collect::<Result<_>>()?;
         let most_rows = layers.iter().flat_map(|layer| &layer.chunks).map(|chunk| chunk.rows.len()).max();
         let start = problem.start_mass().iter().enumerate();
         let start =
             start.map(|(node, &mass)| if problem.layer(0).rows(node).is_empty() { 0.0 } else { mass });
         let arrival_payoffs = layout.frame.arrival_payoffs::<f32>(problem).concat();
+        let depth = layers.iter().flat_map(|layer| &layer.chunks).map(|chunk| chunk.depth()).max();
+        // A spread row's teams are narrower under the grid solver.
+        let ledger = Ledger::new(device, problem, params, depth.unwrap_or(0) * variant.points())?;
         let resident = Resident {
+            group: options.group,
             params,
             layers,
             hulls,
             live_start: start.clone().sum(),
             start: device.upload("the start", &start.map(|mass| mass as f32).collect::<Vec<_>>())?,
             arrival_payoffs: device.upload("the payoffs of the states", &arrival_payoffs)?,
-            blends: device.zeros("the blends", signals * (signals + 1))?,
+            blends: device.uniform("the blends", BLEND_WORDS)?,
             blend_table: Vec::new(),
             values,
             arrival: device.zeros("the values of the states", nodes * signals)?,
@@ -130,21 +155,26 @@ impl Gpu {
         Ok(Self {
             launcher: Launcher::new(device, variant)?,
             resident,
-            ledger: Ledger::new(device, problem)?,
+            ledger,
             choices: Choices::new(nodes),
             tables: None,
             wants_values: false,
             predictions: 0,
+            error_bound: None,
         })
     }
 }
 
 /// The workgroups that share a sum over this many nodes.
-fn parts(nodes: usize) -> usize {
-    nodes.div_ceil(GROUP).min(MAX_PARTS)
+fn parts(nodes: usize, group: usize) -> usize {
+    nodes.div_ceil(group).min(MAX_PARTS)
 }
 
 impl Resident {
+    fn parts(&self, nodes: usize) -> usize {
+        parts(nodes, self.group)
+    }
+
     fn problem(&self) -> &Problem {
         &self.layout.problem
     }
@@ -208,14 +238,19 @@ impl Backend for Gpu {
         let wanted = [(&ledger.buffer, ledger_words), (changes, search::change_words(resident, predictions))];
         let words = stream.read_report(&wanted)?;
         if let Some(hulls) = &mut resident.hulls
-            && stream.take_flag(SHALLOW_HULLS)?
+            && hulls.grow(stream)?
         {
-            return hulls.deepen(&stream.device).map(|()| None);
+            return Ok(None);
         }
         let (entries, sums) = words.split_at(ledger_words);
         let values =
             if wants_values { ledger.start_values(entries, resident.live_start) } else { Vec::new() };
+        self.error_bound = wants_values.then(|| ledger.error_bound(entries));
         Ok(Some(Reading { values, changes: search::add_up_changes(resident, sums) }))
+    }
+
+    fn error_bound(&self) -> Option<f64> {
+        self.error_bound
     }
 
     fn edit(&mut self, edit: Edit) -> Result<()> {

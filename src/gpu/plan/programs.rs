@@ -1,12 +1,9 @@
 //! Puts the planning shaders together for one problem, and declares what the host and they must agree on.
 
-use std::sync::Arc;
-
-use crate::Result;
 use crate::backend::{GRACE, LEAST_PROBABILITY, LOWEST_LOGIT, STRAY_SHARE, UNREACHED, UNVISITED};
-use crate::gpu::Device;
-use crate::gpu::shader::{Part, Program, Shader, params, wgsl};
-use crate::layout::{Kernel, LEAF_SITES, MIN_COST, Slice};
+use crate::gpu::shader::{Part, Shader, params, wgsl};
+use crate::layout::{Kernel, LEAF_SITES, MIN_COST, Slack, Slice};
+use crate::model::limits::MAX_CONSTRAINTS;
 
 params! {
     /// Each launch fills in what its shader reads.
@@ -39,11 +36,13 @@ params! {
         budget: f32,
         first_slice: u32,
         end_slice: u32,
+        slices_at: u32,
+        duals_at: u32,
         rule_at: u32,
         // Wasserstein.
         hull_depth: u32,
-        first_corner: u32,
-        end_corner: u32,
+        round: u32,
+        rounds: u32,
         order: f32,
         distance_scale: f32,
         longest_distance: f32,
@@ -64,8 +63,14 @@ pub(super) const GIVEN_CHOICES: u32 = 2;
 pub(super) const GIVEN_PROBABILITIES: u32 = 3;
 pub(super) const APPLY: u32 = 1;
 
-/// The status flag of a row that needed more corners than the hulls hold.
+/// The status flags of a row that needed more corners than the hulls hold, and of a hull that needed more rounds.
 pub(super) const SHALLOW_HULLS: u32 = 2;
+pub(super) const UNFINISHED_HULLS: u32 = 4;
+/// Room for a blend of each signal, with its centre.
+pub(super) const BLEND_WORDS: usize = (MAX_CONSTRAINTS + 1) * (MAX_CONSTRAINTS + 2);
+/// The loop iterations of one thread in one round of the hulls: half of what old lavapipe allows, and far too few
+/// for any watchdog.
+const HULL_STEPS: usize = 1 << 15;
 const GRID_POINTS: usize = 16;
 /// Each takes a shader of its own.
 const CAPACITIES: [usize; 4] = [4, 8, 16, 32];
@@ -87,11 +92,9 @@ pub(super) struct Variant {
     pub signals: usize,
     /// 0 unless the states have coordinates.
     pub dimensions: usize,
-}
-
-fn shader(parts: impl IntoIterator<Item = Part>) -> Shader {
-    Shader::new([Params::WGSL, wgsl!("plan/blend.wgsl")].into_iter().chain(parts))
-        .constant("LEAF_SITES", LEAF_SITES)
+    pub has_underlay: bool,
+    /// The threads in a workgroup.
+    pub group: usize,
 }
 
 impl Variant {
@@ -112,36 +115,50 @@ impl Variant {
         if self.grid && self.kernel != Kernel::Nominal { GRID_POINTS } else { 1 }
     }
 
-    pub fn arrive(&self) -> Shader {
-        shader([wgsl!("plan/arrive.wgsl")])
+    fn shader(&self, entry: &'static str, parts: impl IntoIterator<Item = Part>) -> Shader {
+        Shader::new(entry, [Params::WGSL, wgsl!("plan/blend.wgsl")].into_iter().chain(parts))
+            .group(self.group)
+            .constant("LEAF_SITES", LEAF_SITES)
+            .constant("BLEND_VECTORS", BLEND_WORDS / 4)
+    }
+
+    fn arrive(&self, entry: &'static str) -> Shader {
+        self.shader(entry, [wgsl!("plan/arrive.wgsl")])
             .constant("SPATIAL", self.dimensions > 0)
             .constant("FRESH_VALUES", FRESH_VALUES)
     }
 
-    pub fn hulls(&self) -> Shader {
-        shader([wgsl!("plan/hulls.wgsl")])
-            .constant("DIMENSIONS", self.dimensions)
-            .constant("MIN_COST", MIN_COST)
+    fn spatial(&self, entry: &'static str, part: Part) -> Shader {
+        self.shader(entry, [wgsl!("plan/space.wgsl"), part]).constant("DIMENSIONS", self.dimensions)
     }
 
-    pub fn decide() -> Shader {
-        shader([wgsl!("plan/decide.wgsl")])
+    fn hulls(&self) -> Shader {
+        // A visit loops over the dimensions once for each site of a leaf, and for five things besides.
+        let visits = HULL_STEPS / ((LEAF_SITES + 5) * (self.dimensions + 2));
+        self.spatial("extend_hulls", wgsl!("plan/hulls.wgsl"))
+            .constant("MIN_COST", MIN_COST)
+            .constant("VISITS", visits.max(1))
+            .constant("HAS_UNDERLAY", self.has_underlay)
+            .constant("RANGE_SLACK", Slack::SINGLE.of_range)
+            .constant("DROP_SLACK", Slack::SINGLE.of_drop)
+            .constant("VALUE_SLACK", Slack::ROUNDINGS)
+            .constant("UNFINISHED_HULLS", UNFINISHED_HULLS)
+    }
+
+    fn decide(&self, entry: &'static str) -> Shader {
+        self.shader(entry, [wgsl!("plan/decide.wgsl")])
             .constant("BEST_AS_CHOICES", BEST_AS_CHOICES)
             .constant("BEST_AS_PROBABILITIES", BEST_AS_PROBABILITIES)
             .constant("GIVEN_CHOICES", GIVEN_CHOICES)
             .constant("GIVEN_PROBABILITIES", GIVEN_PROBABILITIES)
     }
 
-    pub fn occupy() -> Shader {
-        shader([wgsl!("plan/occupy.wgsl")]).constant("FROM_START", FROM_START)
+    fn edits(&self, entry: &'static str) -> Shader {
+        self.shader(entry, [wgsl!("plan/edits.wgsl")]).constant("UNVISITED", UNVISITED)
     }
 
-    pub fn edits() -> Shader {
-        shader([wgsl!("plan/edits.wgsl")]).constant("UNVISITED", UNVISITED)
-    }
-
-    pub fn tilt(&self) -> Shader {
-        shader([wgsl!("plan/tilt.wgsl")])
+    fn tilt(&self) -> Shader {
+        self.shader("tilt_states", [wgsl!("plan/tilt.wgsl")])
             .constant("GRACE", GRACE)
             .constant("STRAY_SHARE", STRAY_SHARE)
             .constant("LOWEST_LOGIT", LOWEST_LOGIT)
@@ -151,8 +168,7 @@ impl Variant {
             .constant("APPLY", APPLY)
     }
 
-    /// Has the entry points `back_up` and, without the grid, `flow`.
-    pub fn rows(&self, mapping: Mapping) -> Shader {
+    fn rows(&self, entry: &'static str, mapping: Mapping) -> Shader {
         let ball = match self.kernel {
             Kernel::Nominal => vec![wgsl!("plan/nominal.wgsl")],
             Kernel::TvListed | Kernel::TvAnywhere => vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/tv.wgsl")],
@@ -160,10 +176,12 @@ impl Variant {
             Kernel::ChiSquared => vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/chi_squared.wgsl")],
             Kernel::Kl => vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/kl.wgsl")],
         };
+        let team =
+            if mapping.spread { wgsl!("plan/row_by_group.wgsl") } else { wgsl!("plan/row_by_thread.wgsl") };
         let solver = if self.points() > 1 { wgsl!("plan/grid.wgsl") } else { wgsl!("plan/exact.wgsl") };
-        let passes = [wgsl!("plan/rows.wgsl"), wgsl!("plan/backup.wgsl"), wgsl!("plan/flow.wgsl"), solver];
-        shader(passes.into_iter().chain(ball))
-            .constant("SPREAD", mapping.spread)
+        let passes =
+            [wgsl!("plan/rows.wgsl"), team, wgsl!("plan/backup.wgsl"), wgsl!("plan/flow.wgsl"), solver];
+        self.shader(entry, passes.into_iter().chain(ball))
             .constant("CAPACITY", mapping.capacity)
             .constant("POINTS", self.points())
             .constant("ANYWHERE", self.kernel == Kernel::TvAnywhere)
@@ -172,11 +190,12 @@ impl Variant {
     }
 }
 
-/// An entry point of one of the shaders above.
+/// What one launch does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Task {
     PlantLeaves,
     ClimbFurther,
+    UnderlayLevel,
     ExtendHulls,
     BackUp(Mapping),
     Decide,
@@ -189,47 +208,45 @@ pub(super) enum Task {
 }
 
 impl Task {
-    pub fn compile(self, device: &Device, variant: &Variant) -> Result<Arc<Program>> {
-        let (shader, entry) = self.source(variant);
-        device.program(&shader, entry)
-    }
-
-    fn source(self, variant: &Variant) -> (Shader, &'static str) {
+    pub fn shader(self, variant: &Variant) -> Shader {
         match self {
-            Self::PlantLeaves => (variant.arrive(), "plant_leaves"),
-            Self::ClimbFurther => (variant.arrive(), "climb_further"),
-            Self::ExtendHulls => (variant.hulls(), "extend_hulls"),
-            Self::BackUp(mapping) => (variant.rows(mapping), "back_up"),
-            Self::Decide => (Variant::decide(), "decide"),
-            Self::WeighStart => (Variant::decide(), "weigh_start"),
-            Self::Occupy => (Variant::occupy(), "occupy"),
-            Self::Flow(mapping) => (Variant { grid: false, ..*variant }.rows(mapping), "flow"),
-            Self::Tilt => (variant.tilt(), "tilt_states"),
-            Self::Prune => (Variant::edits(), "prune"),
-            Self::AddToMix => (Variant::edits(), "add_to_mix"),
+            Self::PlantLeaves => variant.arrive("plant_leaves"),
+            Self::ClimbFurther => variant.arrive("climb_further"),
+            Self::UnderlayLevel => variant.spatial("underlay_level", wgsl!("plan/underlay.wgsl")),
+            Self::ExtendHulls => variant.hulls(),
+            Self::BackUp(mapping) => variant.rows("back_up", mapping),
+            Self::Decide => variant.decide("decide"),
+            Self::WeighStart => variant.decide("weigh_start"),
+            Self::Occupy => {
+                variant.shader("occupy", [wgsl!("plan/occupy.wgsl")]).constant("FROM_START", FROM_START)
+            }
+            Self::Flow(mapping) => Variant { grid: false, ..*variant }.rows("flow", mapping),
+            Self::Tilt => variant.tilt(),
+            Self::Prune => variant.edits("prune"),
+            Self::AddToMix => variant.edits("add_to_mix"),
         }
     }
 }
 
+/// Every task, with each constant that changes its code both on and off.
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_shader_is_valid_without_a_gpu() {
-        use Kernel::{ChiSquared, Kl, Nominal, TvAnywhere, TvListed, Wasserstein};
-        use Task::{BackUp, Decide, ExtendHulls, Occupy, PlantLeaves, Prune, Tilt};
-        let rows = [(false, 8), (false, 0), (true, 8)]
-            .map(|(spread, capacity)| BackUp(Mapping { spread, capacity }));
-        for kernel in [Nominal, TvListed, TvAnywhere, ChiSquared, Kl, Wasserstein] {
-            for (grid, pays_by_entry) in [(false, true), (true, false)] {
-                let variant = Variant { kernel, grid, pays_by_entry, signals: 3, dimensions: 2 };
-                for task in rows.into_iter().chain([PlantLeaves, ExtendHulls, Decide, Occupy, Prune, Tilt]) {
-                    let (shader, entry) = task.source(&variant);
-                    let (module, _) = shader.validate().unwrap_or_else(|error| panic!("{error}"));
-                    assert!(module.entry_points.iter().any(|point| point.name == entry));
-                }
-            }
-        }
+pub(in crate::gpu) fn every_shader(kernel: Kernel) -> Vec<Shader> {
+    use Task::*;
+    let mut tasks = vec![PlantLeaves, ClimbFurther, UnderlayLevel, ExtendHulls, Decide, WeighStart];
+    tasks.extend([Occupy, Tilt, Prune, AddToMix]);
+    for spread in [false, true] {
+        tasks.extend([0, 8].map(|capacity| BackUp(Mapping { spread, capacity })));
+        tasks.push(Flow(Mapping { spread, capacity: 0 }));
     }
+    let variants = [(false, false, 1, 32), (false, true, 2, 64), (true, false, 5, 128), (true, true, 3, 64)];
+    let variants = variants.map(|(grid, pays_by_entry, dimensions, group)| Variant {
+        kernel,
+        grid,
+        pays_by_entry,
+        signals: 3,
+        dimensions,
+        has_underlay: dimensions <= 3,
+        group,
+    });
+    variants.iter().flat_map(|variant| tasks.iter().map(|task| task.shader(variant))).collect()
 }

@@ -2,15 +2,15 @@
 
 use rayon::prelude::*;
 
+use super::Resident;
 use super::chunk::Chunk;
 use super::launch::Launcher;
 use super::programs::{APPLY, FROM_START, Params, Task, Variant};
-use super::{Resident, parts};
 use crate::Result;
 use crate::backend::{Edit, Flow, MAX_PREDICTIONS, Tilt, Turn};
 use crate::gpu::stream::Stream;
 use crate::gpu::{Buffer, Device};
-use crate::model::{Rule, limits};
+use crate::model::Rule;
 
 /// What the host and the driver keep for one buffer, however small.
 const BUFFER_OVERHEAD: usize = 2048;
@@ -39,8 +39,8 @@ pub(super) struct StepTables {
 
 pub(super) struct ChunkTables {
     pub q: Buffer,
-    pub duals: Buffer,
-    pub policy: Buffer,
+    /// The policy, and then each signal's dual solutions.
+    pub strategies: Buffer,
     kept: Buffer,
     mix: Buffer,
 }
@@ -53,8 +53,7 @@ impl StepTables {
         let tables = |chunk: &Chunk| {
             Ok(ChunkTables {
                 q: zeros(signals * chunk.rows.len())?,
-                duals: zeros(signals * chunk.slot_count)?,
-                policy: zeros(chunk.rows.len())?,
+                strategies: zeros(chunk.rows.len() + signals * chunk.slot_count)?,
                 kept: zeros(chunk.rows.len())?,
                 mix: zeros(chunk.rows.len())?,
             })
@@ -71,7 +70,7 @@ impl StepTables {
 
 /// The words of `changes` that this many predictions fill.
 pub(super) fn change_words(resident: &Resident, predictions: usize) -> usize {
-    predictions * parts(resident.problem().node_count()) * resident.problem().signals().len()
+    predictions * resident.parts(resident.problem().node_count()) * resident.problem().signals().len()
 }
 
 /// By tilt, then signal.
@@ -90,14 +89,12 @@ impl Tables {
     pub fn new(device: &Device, resident: &Resident, layers: &[usize]) -> Result<Self> {
         let problem = resident.problem();
         let signals = problem.signals().len();
-        // An adapter that uses the host's memory does not report running out.
-        let shared = usize::from(device.adapter.software);
-        let bytes = layers.iter().map(|&layer| {
-            let numbers =
-                (3 + 2 * signals) * problem.layers()[layer].row_count() + 3 * signals * problem.node_count();
-            (7 * BUFFER_OVERHEAD + 4 * shared * numbers) as f64
+        let numbers = layers.iter().map(|&layer| {
+            ((3 + 2 * signals) * problem.layers()[layer].row_count() + 3 * signals * problem.node_count())
+                as f64
         });
-        limits::fits_in_memory("the search tables", bytes.sum())?;
+        let overhead = (6 * BUFFER_OVERHEAD * layers.len()) as f64;
+        device.check_room("the search tables", 4.0 * numbers.sum::<f64>(), overhead)?;
         Ok(Self {
             steps: layers
                 .iter()
@@ -161,16 +158,11 @@ impl Tables {
             resident.stage(launcher, params, &[("arrival", arrival)])?;
         }
         for (chunk, own) in layer.chunks.iter().zip(chunks) {
-            let buffers = [("arrival", arrival), ("duals", &own.duals), ("policy", &own.policy)];
+            let buffers = [("arrival", arrival), ("strategies", &own.strategies)];
+            let params = Params { duals_at: chunk.rows.len() as u32, ..chunk.params(params) };
             let buffers = [&buffers[..], &masses].concat();
             for (mapping, slices) in chunk.runs(Variant::flow_mapping) {
-                launcher.over_slices(
-                    Task::Flow(mapping),
-                    (resident, chunk),
-                    chunk.params(params),
-                    &buffers,
-                    slices,
-                )?;
+                launcher.over_slices(Task::Flow(mapping), (resident, chunk), params, &buffers, slices)?;
             }
         }
         Ok(())
@@ -196,10 +188,16 @@ impl Tables {
                 ("q", &own.q),
                 ("occupancy", &step.occupancy),
                 ("tilts", &self.tilts),
-                ("policy", &own.policy),
+                ("policy", &own.strategies),
                 ("changes", &self.changes),
             ];
-            launcher.launch(Task::Tilt, params, &buffers, parts(chunk.nodes.len()), chunk.rows.len())?;
+            launcher.launch(
+                Task::Tilt,
+                params,
+                &buffers,
+                resident.parts(chunk.nodes.len()),
+                chunk.rows.len(),
+            )?;
         }
         Ok(())
     }
@@ -215,7 +213,7 @@ impl Tables {
                 let buffers = [
                     ("first_row", &chunk.first_row),
                     ("occupancy", &step.occupancy),
-                    ("policy", &own.policy),
+                    ("policy", &own.strategies),
                     ("mixed", &own.mix),
                 ];
                 launcher.over_items(task, chunk.params(params), &buffers, chunk.nodes.len())
@@ -223,12 +221,12 @@ impl Tables {
             match edit {
                 Edit::Tilt(_) => {}
                 Edit::Prune(least) => by_node(launcher, Task::Prune, least)?,
-                Edit::Keep => launcher.stream.copy(&own.policy, rows, &own.kept, 0),
-                Edit::Restore => launcher.stream.copy(&own.kept, rows, &own.policy, 0),
+                Edit::Keep => launcher.stream.copy(&own.strategies, rows, &own.kept, 0),
+                Edit::Restore => launcher.stream.copy(&own.kept, rows, &own.strategies, 0),
                 Edit::ClearMix => launcher.stream.clear(&own.mix),
                 Edit::AddToMix(share) => by_node(launcher, Task::AddToMix, share)?,
                 Edit::HoldMix => {
-                    launcher.stream.copy(&own.mix, rows, &own.policy, 0);
+                    launcher.stream.copy(&own.mix, rows, &own.strategies, 0);
                     by_node(launcher, Task::Prune, 0.0)?;
                 }
             }
@@ -238,7 +236,7 @@ impl Tables {
 
     pub fn held_rules(&self, stream: &mut Stream, resident: &Resident) -> Result<Vec<Rule>> {
         let pieces: Vec<_> =
-            self.places(resident).map(|(_, chunk, own)| (&own.policy, chunk.rows.len())).collect();
+            self.places(resident).map(|(_, chunk, own)| (&own.strategies, chunk.rows.len())).collect();
         let mut weights: Vec<Vec<f64>> = Vec::with_capacity(pieces.len());
         stream.read_each(&pieces, |own: &[f32]| {
             weights.push(own.par_iter().with_min_len(1 << 16).map(|&p| p.into()).collect())

@@ -6,16 +6,12 @@ use super::programs::{
     BEST, BEST_AS_CHOICES, BEST_AS_PROBABILITIES, FRESH_VALUES, GIVEN_CHOICES, GIVEN_PROBABILITIES, Params,
     Task,
 };
-use super::{Gpu, Resident, parts};
+use super::{Gpu, Resident};
 use crate::Result;
 use crate::backend::{Decision, Turn};
-use crate::gpu::stream::GROUP;
 use crate::gpu::{Buffer, Device};
 use crate::layout::Blend;
 use crate::model::Rule;
-
-/// A launch finds about this many corners, or one for every state. Each may take a search of all states.
-const CORNERS_AT_ONCE: usize = 4096;
 
 impl Gpu {
     pub(super) fn record_backward_step(&mut self, turn: Turn, decision: Decision) -> Result<()> {
@@ -36,14 +32,15 @@ impl Gpu {
         resident.stage(launcher, Params { mode: FRESH_VALUES, ..params }, &given)?;
         for (index, chunk) in resident.layers[turn.layer].chunks.iter().enumerate() {
             let kept = record.map(|record| &record.chunks[index]);
-            let (q, duals) = kept.map_or((&resident.q, &chunk.duals), |kept| (&kept.q, &kept.duals));
-            let params = chunk.params(params);
+            let (q, duals) = kept.map_or((&resident.q, &chunk.duals), |kept| (&kept.q, &kept.strategies));
+            let duals_at = kept.map_or(0, |_| chunk.rows.len() as u32);
+            let params = Params { duals_at, ..chunk.params(params) };
             let variant = launcher.variant;
             for (mapping, slices) in chunk.runs(|slice| variant.backup_mapping(slice)) {
-                let buffers = [("arrival", arrival), ("q", q), ("duals", duals)];
+                let buffers = [("arrival", arrival), ("q", q), ("strategies", duals)];
                 launcher.over_slices(Task::BackUp(mapping), (resident, chunk), params, &buffers, slices)?;
             }
-            let held = table.map_or(&resident.unused, |table| &table.chunks[index].policy).clone();
+            let held = table.map_or(&resident.unused, |table| &table.chunks[index].strategies).clone();
             let (mode, rule) = match (decision, &page) {
                 (_, Some((page, _))) => (BEST_AS_CHOICES, page.clone()),
                 (Decision::Best | Decision::BestNoted, _) => (BEST, resident.unused.clone()),
@@ -75,7 +72,13 @@ impl Gpu {
         let Self { launcher, resident, ledger, .. } = self;
         let nodes = resident.problem().node_count();
         let buffers = [("start", &resident.start), ("values", &resident.values), ("ledger", &ledger.buffer)];
-        launcher.launch(Task::WeighStart, resident.params(ledger.planes()), &buffers, parts(nodes), nodes)
+        launcher.launch(
+            Task::WeighStart,
+            resident.params(ledger.planes()),
+            &buffers,
+            resident.parts(nodes),
+            nodes,
+        )
     }
 }
 
@@ -111,7 +114,6 @@ impl Resident {
     /// Builds what all rows of a step share: the arrival values if the mode asks, their tree, and the hulls.
     /// `given` holds `arrival` and, for fresh values, `ledger` and `live`.
     pub fn stage(&self, launcher: &mut Launcher, params: Params, given: &[(&str, &Buffer)]) -> Result<()> {
-        let nodes = self.problem().node_count();
         let mut buffers = vec![
             ("blends", &self.blends),
             ("values", &self.values),
@@ -124,22 +126,8 @@ impl Resident {
         let (mut task, mut level_cells) = (Task::PlantLeaves, params.leaves);
         while task == Task::PlantLeaves || level_cells > 1 {
             launcher.over_items(task, Params { level_cells, ..params }, &buffers, level_cells as usize)?;
-            (task, level_cells) = (Task::ClimbFurther, level_cells / GROUP as u32);
+            (task, level_cells) = (Task::ClimbFurther, level_cells / launcher.variant.group as u32);
         }
-        let Some(hulls) = &self.hulls else { return Ok(()) };
-        buffers.extend([("points", &hulls.points), ("boxes", &hulls.boxes), ("hulls", &hulls.corners)]);
-        let corners = (CORNERS_AT_ONCE / nodes).clamp(1, hulls.depth);
-        for first in (0..hulls.depth).step_by(corners) {
-            let end_corner = (first + corners).min(hulls.depth) as u32;
-            let params = Params { first_corner: first as u32, end_corner, ..params };
-            launcher.launch(
-                Task::ExtendHulls,
-                params,
-                &buffers,
-                nodes.div_ceil(GROUP),
-                32 * nodes * corners,
-            )?;
-        }
-        Ok(())
+        self.hulls.iter().try_for_each(|hulls| hulls.build(launcher, params, &buffers))
     }
 }

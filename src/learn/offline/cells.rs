@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::backend::linear::Grouping;
 use crate::model::linear::{Cells, Dynamics, Law, Nodes, Sparse, take_readings};
 
 /// A step has as many cells, within this range, as keep the whole policy under [`POLICY_WEIGHTS`] numbers.
@@ -15,25 +16,31 @@ const POLICY_WEIGHTS: usize = 1 << 17;
 /// The oracle searches on about this many nodes over all steps, or else on four for each cell.
 const SEARCH_NODES: usize = 1 << 13;
 
-#[derive(Clone)]
 pub(super) struct Partition {
     pub gauges: Vec<Vec<f64>>,
     pub cells: Cells,
-    pub count: usize,
-    /// For each node.
-    pub cell: Vec<u32>,
+    pub grouping: Grouping,
 }
 
 /// The nodes that stand in for all, with their cells.
 pub(super) struct Sketch {
-    pub dynamics: Dynamics,
-    pub partitions: Vec<Partition>,
+    pub dynamics: Arc<Dynamics>,
+    pub groupings: Vec<Grouping>,
+}
+
+fn most_cells(horizon: usize, dimension: usize) -> usize {
+    (POLICY_WEIGHTS / (horizon * dimension)).clamp(CELLS.0, CELLS.1)
+}
+
+/// The nodes in each step of a sketch.
+pub(super) fn most_searched(horizon: usize, dimension: usize) -> usize {
+    (SEARCH_NODES / horizon).max(4 * most_cells(horizon, dimension))
 }
 
 /// `gauges` holds, by step and signal, weights whose Q values are in spans. A small model needs no sketch.
 pub(super) fn partition(dynamics: &Dynamics, gauges: Vec<Vec<Vec<f64>>>) -> (Vec<Partition>, Option<Sketch>) {
-    let cells = (POLICY_WEIGHTS / (dynamics.horizon() * dynamics.dimension())).clamp(CELLS.0, CELLS.1);
-    let groups = (SEARCH_NODES / dynamics.horizon()).max(4 * cells);
+    let cells = most_cells(dynamics.horizon(), dynamics.dimension());
+    let groups = most_searched(dynamics.horizon(), dynamics.dimension());
     let is_large =
         dynamics.nodes.iter().map(|nodes| nodes.len()).sum::<usize>() > 2 * groups * dynamics.horizon();
     let depths = [cells.ilog2(), if is_large { groups } else { cells }.ilog2()];
@@ -68,7 +75,7 @@ fn split_step(
     let cells = splitter.split(live, 0);
     let Splitter { cell, count, mut groups, .. } = splitter;
     groups.extend((!ends.is_empty()).then_some(ends));
-    (Partition { gauges, cells, count, cell }, groups)
+    (Partition { gauges, cells, grouping: Grouping { count, cell } }, groups)
 }
 
 struct Splitter {
@@ -152,23 +159,17 @@ fn sketch(dynamics: &Dynamics, partitions: &[Partition], groups: &[Vec<Vec<u32>>
     });
     let start =
         groups[0].iter().map(|group| group.iter().map(|&node| dynamics.start[node as usize]).sum()).collect();
-    let partitions =
-        partitions.iter().zip(groups).map(|(Partition { gauges, cells, count, cell }, groups)| Partition {
-            gauges: gauges.clone(),
-            cells: cells.clone(),
-            count: *count,
-            cell: groups.iter().map(|group| cell[group[0] as usize]).collect(),
-        });
-    let (nodes, laws, radii) = (nodes.collect(), laws.collect(), dynamics.radii.clone());
-    Sketch {
-        dynamics: Dynamics {
-            nodes,
-            laws,
-            draws: dynamics.draws.clone(),
-            start,
-            radii,
-            discount: dynamics.discount,
-        },
-        partitions: partitions.collect(),
-    }
+    let groupings = partitions.iter().zip(groups).map(|(Partition { grouping, .. }, groups)| Grouping {
+        count: grouping.count,
+        cell: groups.iter().map(|group| grouping.cell[group[0] as usize]).collect(),
+    });
+    let sketched = Dynamics {
+        nodes: nodes.collect(),
+        laws: laws.collect(),
+        draws: dynamics.draws.clone(),
+        start,
+        radii: dynamics.radii.clone(),
+        discount: dynamics.discount,
+    };
+    Sketch { dynamics: Arc::new(sketched), groupings: groupings.collect() }
 }

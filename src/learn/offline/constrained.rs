@@ -66,7 +66,5 @@ fn run(search: &mut Search<Plan>, planner: &mut Planner, gauges: Option<Gauges>)
     let Planner { fast, second: judge } = planner;
     let (partitions, sketch): (Vec<Partition>, _) =
         gauges.map_or((Vec::new(), None), |gauges| cells::partition(&fast.dynamics, gauges));
-    let Some(sketch) = sketch else { return search.run(&mut LinearClimber::new(fast, &partitions, judge)) };
-    let mut small = fast.with_dynamics(sketch.dynamics)?;
-    search.run(&mut LinearClimber::new(&mut small, &sketch.partitions, judge).scouting_for(fast, &partitions))
+    search.run(&mut LinearClimber::new(fast, &partitions, sketch, judge)?)
 }

@@ -22,7 +22,6 @@ mod constrained;
 mod coverage;
 mod design;
 mod estimate;
-mod flow;
 mod known;
 mod margin;
 mod operator;
@@ -49,6 +48,7 @@ use estimate::Estimate;
 use operator::Planner;
 
 use crate::engine::{Site, Work};
+use crate::model::linear::Source;
 use crate::{Result, Solver};
 
 impl Solver {
@@ -57,11 +57,28 @@ impl Solver {
     /// Under [`Method::Paper`] the solver's [penalty](Self::penalty) is the paper's beta.
     pub fn offline(&self, problem: &OfflineProblem) -> Result<OfflineSolution> {
         self.check_penalty()?;
-        // Each pass ends with a readback, so `auto` has no use for a GPU here.
-        let work = Work { per_step: 0.0, total: 0.0 };
-        let mut learned = self.settings.run(work, |site| learn(problem, site, self.penalty))?;
+        let mut learned =
+            self.settings.run(search_work(problem), |site| learn(problem, site, self.penalty))?;
         learned.solution = self.with_unused(learned.solution, problem.unused(self));
         Ok(learned)
+    }
+}
+
+/// Only a search gains from a GPU, since the regressions are checked in f64 on the CPU. Its cost is that of a mass for
+/// each feature and node.
+fn search_work(problem: &OfflineProblem) -> Work {
+    let dimension = problem.features().dimension();
+    let nodes = match &problem.features().0 {
+        Source::Table(table) => table.states().len(),
+        Source::Map(_) => cells::most_searched(problem.horizon(), dimension),
+    };
+    let entered = nodes.min(problem.log().transition_count() / problem.horizon());
+    let per_step = search::WORK_FACTOR * (entered * dimension * problem.signals.len()) as f64;
+    let pass = per_step * problem.horizon() as f64;
+    let searches = problem.method() == Method::Default && !problem.constraints().is_empty();
+    Work {
+        per_step,
+        total: if searches { 2.0 * pass * crate::plan::search::iterations(pass) as f64 } else { 0.0 },
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) struct Operator {
     /// As the last sweep left it.
     pub pass: Pass,
     pub monitor: Monitor,
-    place: LinearPlace,
+    pub place: LinearPlace,
     sweeper: Box<dyn Sweeper>,
 }
 
@@ -47,19 +47,11 @@ impl Operator {
         Ok(Self { dynamics, gains: Vec::new(), pass, monitor: monitor.clone(), place, sweeper })
     }
 
-    /// The same gains and back end, with other nodes.
-    pub fn with_dynamics(&self, dynamics: Dynamics) -> Result<Self> {
-        let other = Self::new(Arc::new(dynamics), self.gains.len(), self.place.clone(), &self.monitor)?;
-        Ok(Self { gains: self.gains.clone(), ..other })
-    }
-
     /// The value of each signal from the start.
     pub fn sweep(&mut self, decision: Decision) -> Result<Vec<f64>> {
         self.sweeper.sweep(&self.gains, decision, &mut self.pass)?;
         self.monitor.advance(self.gains.len() * self.gains[0].steps.len())?;
-        let value =
-            |backup: &Backup| backup.values.iter().zip(&self.dynamics.start).map(|(v, mass)| v * mass).sum();
-        Ok(self.pass.backups[0][..self.gains.len()].iter().map(value).collect())
+        Ok(self.pass.start_values(&self.dynamics, self.gains.len()))
     }
 
     pub fn evaluate(&mut self, plan: &Plan) -> Result<Vec<f64>> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Sparse;
+use super::{Sparse, softmax};
 
 /// The states at which one step's values are needed. A *row* is a node with one of its actions, and a node
 /// without rows stands for the end of the episode.
@@ -31,6 +31,12 @@ impl Nodes {
     /// For each row, its node.
     pub fn node_of_rows(&self) -> Vec<u32> {
         (0..self.len()).flat_map(|node| self.rows(node).map(move |_| node as u32)).collect()
+    }
+
+    /// Turns a logit for each row into each node's probabilities.
+    pub fn softmax(&self, mut logits: Vec<f64>) -> Vec<f64> {
+        (0..self.len()).for_each(|node| softmax(&mut logits[self.rows(node)]));
+        logits
     }
 
     /// Adds the end of the episode as the last node.

@@ -24,7 +24,7 @@ pub use log_builder::LogBuilder;
 pub(crate) use dynamics::{Dynamics, Gains, Law, Nodes, StepGains};
 pub(crate) use feature_map::{Mapping, Source, label_of, point_of};
 pub(crate) use log::{Labelled, Points, States};
-pub(crate) use rule::{Cells, FeatureRule, rectified, softmax, take_readings};
+pub(crate) use rule::{Cells, FeatureRule, LOWEST_LOGIT, rectified, softmax, take_readings};
 pub(crate) use samples::{Fit, Samples};
 pub(crate) use spacing::Spacing;
 pub(crate) use sparse::Sparse;

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::error::require;
 
 /// An action whose logit is this far below the best is never taken.
-const LOWEST_LOGIT: f64 = -25.0;
+pub(crate) const LOWEST_LOGIT: f64 = -25.0;
 
 /// Every vector has one number for each feature. Ties go to the first action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

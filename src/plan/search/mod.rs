@@ -139,7 +139,9 @@ impl<'a, P> Search<'a, P> {
         let can_sharpen = planner.can_sharpen();
         let Some(pricer) = planner.pricer() else {
             let weights: Vec<f64> = goal.spans.iter().map(|span| goal.spans[0] / span).collect();
-            return self.climb(planner, Pace::new(goal, &goal.spans, &weights), kept);
+            let mut pace = Pace::new(goal, &goal.spans, &weights);
+            self.climb(planner, &mut pace, None, &mut kept)?;
+            return self.check(planner, &pace, kept);
         };
         let signals = goal.best.len();
         monitor.begin("pricing the constraints", 8 * signals * signals * pricer.pass_units());
@@ -165,15 +167,19 @@ impl<'a, P> Search<'a, P> {
             // Only a mix in f64 is exact, and it takes few rounds from these parts.
             return Ok(false);
         }
-        if !self.proved_infeasible {
-            let bound = pricing.upper_bound(pricer)?;
-            self.bound = Some(self.bound.map_or(bound, |known| known.least(bound)));
+        let mut pace = Pace::new(goal, &pricing.scales(), &mix.weights);
+        let bound = pricing.upper_bound_during(pricer, &mut |pricer| {
+            pricer.mix(&pricing.parts(&mix))?;
+            if is_linear { Ok(()) } else { self.climb(pricer, &mut pace, pricing.likely_bound(), &mut kept) }
+        })?;
+        self.bound = Some(self.bound.map_or(bound, |known| known.least(bound)));
+        if is_linear {
+            if self.settle_mix(planner, &pricing, &mix)? {
+                return Ok(true);
+            }
+            self.climb(planner, &mut pace, Some(bound.value), &mut kept)?;
         }
-        pricer.mix(&pricing.parts(&mix))?;
-        if is_linear && self.settle_mix(planner, &pricing, &mix)? {
-            return Ok(true);
-        }
-        self.climb(planner, Pace::new(goal, &pricing.scales(), &mix.weights), kept)
+        self.check(planner, &pace, kept)
     }
 
     /// Judges the held mix, and aims it higher while rounding leaves it short. Returns whether it is the answer.
@@ -198,27 +204,25 @@ impl<'a, P> Search<'a, P> {
         Ok(self.goal.penalty.is_some())
     }
 
-    /// Runs the ascent, and moves its best policy until the judge agrees that it meets the constraints. Returns
-    /// whether the two saw the same values.
+    /// Runs the ascent, unless the constraints are hard and no policy meets them.
     fn climb(
-        &mut self,
-        planner: &mut impl Planner<Policy = P>,
-        mut pace: Pace<'a>,
-        mut kept: Kept<'a>,
-    ) -> Result<bool> {
-        let Self { goal, monitor, .. } = *self;
-        if self.proved_infeasible && goal.penalty.is_none() && kept.values.is_some() {
-            let values = planner.evaluate()?;
-            kept.consider(planner, &values)?;
-        } else {
-            schedule::search(
-                planner,
-                &mut pace,
-                self.bound.map(|bound| bound.value),
-                self.effort,
-                &mut kept,
-            )?;
+        &self,
+        climber: &mut dyn Climber,
+        pace: &mut Pace<'a>,
+        bound: Option<f64>,
+        kept: &mut Kept<'a>,
+    ) -> Result<()> {
+        if self.proved_infeasible && self.goal.penalty.is_none() && kept.values.is_some() {
+            let values = climber.evaluate()?;
+            return kept.consider(climber, &values);
         }
+        schedule::search(climber, pace, bound, self.effort, kept)
+    }
+
+    /// Moves the ascent's best policy until the judge agrees that it meets the constraints. Returns whether the two
+    /// saw the same values.
+    fn check(&mut self, planner: &mut impl Planner<Policy = P>, pace: &Pace, kept: Kept) -> Result<bool> {
+        let Self { goal, monitor, .. } = *self;
         let Some(mut seen) = kept.values else { return Ok(true) };
         monitor.begin("checking", 2 * goal.best.len() * planner.pass_units());
         planner.restore()?;
@@ -239,7 +243,7 @@ impl<'a, P> Search<'a, P> {
                 let error = (seen[constraint + 1] - values[constraint + 1]).max(0.0);
                 *aim += f64::from(attempt + 1) * error;
             }
-            seen = landing::land(planner, &pace, &aims)?;
+            seen = landing::land(planner, pace, &aims)?;
         }
         Ok(true)
     }

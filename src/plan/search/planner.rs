@@ -56,8 +56,12 @@ pub(crate) trait Pricer: Climber {
     /// The same, and holds a policy that attains it.
     fn hold_greedy(&mut self, weights: &[f64]) -> Result<f64>;
 
-    /// The same as it would be reported, with its rounding error.
-    fn judged_optimum(&mut self, weights: &[f64]) -> Result<(f64, f64)>;
+    /// The same as it would be reported, with its rounding error. A device gets on with `work` meanwhile.
+    fn judge_optimum_during(
+        &mut self,
+        weights: &[f64],
+        work: &mut dyn FnMut(&mut dyn Pricer) -> Result<()>,
+    ) -> Result<(f64, f64)>;
 
     /// Makes the base policy, and holds it: the greedy policies of some weights, mixed by occupancy in some shares.
     fn mix(&mut self, parts: &[(f64, &[f64])]) -> Result<()>;

@@ -169,13 +169,22 @@ impl<'a> Pricing<'a> {
         Ok(())
     }
 
-    /// No policy that meets the constraints has a higher reward.
-    pub fn upper_bound(&self, pricer: &mut dyn Pricer) -> Result<Bound> {
+    /// What [`Self::upper_bound_during`] will give, as far as the search's own passes can tell.
+    pub fn likely_bound(&self) -> Option<f64> {
+        (!self.proved_infeasible).then_some(self.lowest.0)
+    }
+
+    /// No policy that meets the constraints has a higher reward. `work` is done too, and meanwhile if it can be.
+    pub fn upper_bound_during(
+        &self,
+        pricer: &mut dyn Pricer,
+        work: &mut dyn FnMut(&mut dyn Pricer) -> Result<()>,
+    ) -> Result<Bound> {
         let weights = &self.lowest.1;
-        if weights[1..].iter().all(|&weight| weight == 0.0) {
-            return Ok(self.goal.unconstrained_bound());
+        if self.proved_infeasible || weights[1..].iter().all(|&weight| weight == 0.0) {
+            return work(pricer).map(|()| self.goal.unconstrained_bound());
         }
-        let (optimum, rounding) = pricer.judged_optimum(weights)?;
+        let (optimum, rounding) = pricer.judge_optimum_during(weights, work)?;
         let priced = Bound { value: optimum - self.blended_aim(weights), rounding };
         Ok(priced.least(self.goal.unconstrained_bound()))
     }
@@ -264,7 +273,7 @@ impl<'a> Pricing<'a> {
         if weights[0] > 0.0 || optimum >= floor || self.proved_infeasible {
             return Ok(false);
         }
-        let (optimum, rounding) = pricer.judged_optimum(weights)?;
+        let (optimum, rounding) = pricer.judge_optimum_during(weights, &mut |_| Ok(()))?;
         self.proved_infeasible = optimum + rounding < floor;
         Ok(self.proved_infeasible)
     }

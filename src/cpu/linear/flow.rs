@@ -1,14 +1,9 @@
 //! The forward pass of a linear model: where one signal's worst case sends the mass.
 
-use super::cells::Partition;
-use crate::backend::linear::{Backup, Pass};
+use crate::backend::linear::{Backup, Grouping, Pass, prior_share};
 use crate::model::linear::{Dynamics, Gains, Law, Nodes};
 
-/// Each cell counts as entered this many more times, by every feature alike. Without that, the search fits each
-/// state's price on a constraint to the few samples that happened to enter it, and the estimates flatter the policy.
-const PRIOR_DRAWS: f64 = 10.0;
-
-/// One signal's occupancy at one step. Without a partition, each node is a cell.
+/// One signal's occupancy at one step. Without a grouping, each node is a cell.
 #[derive(Clone)]
 pub(super) struct Visits {
     /// The derivative of the signal in each node's value, which is signed as the estimated laws are.
@@ -20,8 +15,8 @@ pub(super) struct Visits {
 }
 
 impl Visits {
-    pub fn new(nodes: &Nodes, partition: Option<&Partition>) -> Self {
-        let cells = vec![0.0; partition.map_or(nodes.len(), |partition| partition.count)];
+    pub fn new(nodes: &Nodes, grouping: Option<&Grouping>) -> Self {
+        let cells = vec![0.0; grouping.map_or(nodes.len(), |grouping| grouping.count)];
         Self { by_node: vec![0.0; nodes.len()], by_cell: cells.clone(), average: cells }
     }
 }
@@ -47,14 +42,14 @@ pub(super) fn forward(
     dynamics: &Dynamics,
     pass: &Pass,
     (signal, gains): (usize, &Gains),
-    partitions: &[Partition],
+    groupings: &[Grouping],
     visits: &mut [Visits],
 ) {
     visits[0].by_node.clone_from(&dynamics.start);
     let (mut profile, mut draws) = (Profile::default(), f64::INFINITY);
     for step in 0..visits.len() {
         let (backup, nodes) = (&pass.backups[step][signal], &dynamics.nodes[step]);
-        pool(nodes, partitions.get(step), (&profile, &backup.values), draws, &mut visits[step]);
+        pool(nodes, groupings.get(step), (&profile, &backup.values), draws, &mut visits[step]);
         if let Some(law) = dynamics.laws.get(step) {
             let sent = through_features(dynamics, step, &visits[step].by_node, &pass.policy[step]);
             let dual = (backup, &pass.backups[step + 1][signal].values[..]);
@@ -67,17 +62,17 @@ pub(super) fn forward(
 /// Sums each cell's occupancy, and shrinks it towards what its values alone would give it.
 fn pool(
     nodes: &Nodes,
-    partition: Option<&Partition>,
+    grouping: Option<&Grouping>,
     (profile, values): (&Profile, &[f64]),
     draws: f64,
     visits: &mut Visits,
 ) {
     let cells = visits.by_cell.len() as f64;
-    let prior = PRIOR_DRAWS * cells / (PRIOR_DRAWS * cells + draws);
+    let prior = prior_share(visits.by_cell.len(), draws);
     let mut kept = vec![(0.0, 0.0); visits.by_cell.len()];
     visits.by_cell.fill(0.0);
     for node in (0..nodes.len()).filter(|&node| !nodes.rows(node).is_empty()) {
-        let (cell, value) = (partition.map_or(node, |own| own.cell[node] as usize), values[node]);
+        let (cell, value) = (grouping.map_or(node, |own| own.cell[node] as usize), values[node]);
         let moved = if value == profile.lowest { profile.moved } else { 0.0 };
         visits.by_cell[cell] += (1.0 - prior) * visits.by_node[node] + prior * moved;
         kept[cell] = (kept[cell].0 + profile.kept_at(value), kept[cell].1 + 1.0);

@@ -1,0 +1,79 @@
+//! Whole small solves on the device, beside the CPU's.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Counted, Log};
+use crate::engine::Settings;
+use crate::gpu::Device;
+use crate::offline::{Features, OfflineProblem};
+use crate::problems::{AmericanPut, Garnet, RandomLinear, grid_world};
+use crate::{BackendKind, Ball, Problem, Reach, Result, Solution, Solver, Start, Status};
+
+/// Two local searches may end this share of the reward apart.
+const SEARCH_TOLERANCE: f64 = 3e-3;
+const MOST_HOST_PASSES: f64 = 10.0;
+
+/// The CPU's result, then the GPU's.
+fn on_both<T>(solve: impl Fn(Solver) -> Result<T>) -> Result<[T; 2]> {
+    Ok([solve(Solver::new().backend(BackendKind::Cpu))?, solve(Solver::new().backend(BackendKind::Gpu))?])
+}
+
+fn agree<P>(cpu: &Solution<P>, gpu: &Solution<P>) -> bool {
+    gpu.status == Status::Solved && (gpu.reward - cpu.reward).abs() <= SEARCH_TOLERANCE * cpu.reward.abs()
+}
+
+pub(super) fn constrained(device: &Arc<Device>, log: &mut Log) -> Result<()> {
+    let grid = Problem::builder(grid_world(4, 1)?, 10).start(Start::state(0)).ball(Ball::Tv(Reach::Listed));
+    let garnet = Problem::builder(Garnet::new(30, 3, 4).build()?, 6);
+    for (name, problem) in [
+        ("a grid under a cap", grid.radius(0.02).at_most("hazard", 0.5)),
+        ("a Garnet under KL", garnet.clone().ball(Ball::Kl).radius(0.05).at_least("utility", 3.3)),
+        ("a Garnet at radius 0", garnet.clone().at_least("utility", 3.6)),
+        ("a Garnet with no constraint", garnet.radius(0.1)),
+    ] {
+        let problem = problem.build()?;
+        let cpu = Solver::new().backend(BackendKind::Cpu).solve(&problem)?;
+        let Counted { solution, traffic, host_passes } =
+            super::counted(device, &problem, Settings::default())?;
+        let figures = json!({"reward": solution.reward, "cpu_reward": cpu.reward, "host_passes": host_passes, "traffic": traffic});
+        log.add(name, agree(&cpu, &solution) && host_passes <= MOST_HOST_PASSES, figures);
+    }
+    Ok(())
+}
+
+/// The host proves both ends of a certificate, so a faulty device shows as a gap that does not close.
+pub(super) fn memory(_: &Arc<Device>, log: &mut Log) -> Result<()> {
+    const GAP: f64 = 3e-3;
+    for (ball, radius) in
+        [(Ball::default(), 0.1), (Ball::ChiSquared, 0.1), (Ball::Kl, 0.05), (Ball::Wasserstein(1.0), 0.2)]
+    {
+        let problem = Problem::builder(Garnet::new(6, 2, 3).build()?, 4).start(Start::state(0));
+        let problem = problem.ball(ball).radius(radius).at_least("utility", 1.7).build()?;
+        let [cpu, gpu] = on_both(|solver| solver.gap(GAP).solve_with_memory(&problem))?;
+        let gap = gpu.upper_bound.map(|bound| bound - gpu.reward);
+        let passed = agree(&cpu, &gpu) && gap.is_some_and(|gap| gap <= 2.0 * GAP);
+        log.add(ball, passed, json!({"reward": gpu.reward, "cpu_reward": cpu.reward, "gap": gap}));
+    }
+    Ok(())
+}
+
+pub(super) fn offline(_: &Arc<Device>, log: &mut Log) -> Result<()> {
+    let truth = RandomLinear::new(12, 3, 4, 4).build()?;
+    let inputs: [(_, _, Features); 2] = [
+        ("a table", truth.log(500, 0)?, truth.features().clone().into()),
+        ("a function", AmericanPut::new(0.5)?.log(500, 0)?, AmericanPut::anchors(4)?.into()),
+    ];
+    for (name, episodes, features) in inputs {
+        let problem = OfflineProblem::builder(episodes, features).horizon(4).radius(0.05);
+        let free = Solver::new()
+            .backend(BackendKind::Cpu)
+            .offline(&problem.clone().at_least("utility", -1e9).build()?)?;
+        let free = &free.solution.constraints[0];
+        let problem = problem.at_least("utility", (free.value + free.attainable) / 2.0).build()?;
+        let [cpu, gpu] = on_both(|solver| Ok(solver.offline(&problem)?.solution))?;
+        log.add(name, agree(&cpu, &gpu), json!({"reward": gpu.reward, "cpu_reward": cpu.reward}));
+    }
+    Ok(())
+}
