@@ -72,7 +72,7 @@ fn the_gpu_and_the_reference_close_the_gap() {
 }
 
 #[test]
-#[ignore = "a software adapter takes a minute; scripts/gpu-check runs it"]
+#[ignore = "a software adapter takes a minute"]
 fn rows_too_long_for_a_gpu_thread_give_the_same_bracket() {
     if !has_gpu() {
         return;

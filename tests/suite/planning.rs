@@ -68,7 +68,7 @@ fn the_oracle_is_near_the_best_known_on_the_gpu() {
 }
 
 #[test]
-#[ignore = "a software adapter takes minutes; scripts/gpu-check runs it"]
+#[ignore = "a software adapter takes minutes"]
 fn the_oracle_is_near_the_best_known_on_the_gpu_in_every_case() {
     assert_near_best_known(BackendKind::Gpu, &cases());
 }
