@@ -100,14 +100,16 @@ fn trace(problem: &Problem, backend: &mut dyn Backend) -> Result<Vec<f64>> {
     Ok(seen)
 }
 
+/// Its rows have every shape that a kernel serves. Few need a workgroup each, since a software adapter is slow on those.
 fn garnet(by_entry: bool) -> Result<Arc<Model>> {
-    let mut model = Garnet::new(260, 3, 260).mixed_lengths(true).seed(3).build()?;
+    const STATES: usize = 150;
+    let mut model = Garnet::new(STATES, 3, STATES).mixed_lengths(true).seed(3).build()?;
     let uneven = |count: usize| (0..count).map(|index| (index as f64).sin());
     let layer = &mut model.layers[0];
     layer.payoffs[1] = if by_entry {
         Payoffs::Transition(uneven(layer.entry_count()).collect())
     } else {
-        Payoffs::NextState(uneven(260).collect())
+        Payoffs::NextState(uneven(STATES).collect())
     };
     model.columns[1].kind = layer.payoffs[1].kind();
     Ok(model.into())

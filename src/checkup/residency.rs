@@ -81,3 +81,17 @@ fn without_constraints_the_host_evaluates_once_and_the_bound_holds() {
         assert!(bound - reward <= 2e-3 * optimum.abs() && optimum - reward <= 1e-5 * optimum.abs());
     }
 }
+
+#[test]
+fn at_radius_0_a_large_mix_stays_on_the_device_and_is_near_the_exact_one() {
+    let Some(device) = test_device() else { return };
+    for seed in 0..4 {
+        let model = Garnet::new(500, 4, 8).seed(seed).build().unwrap();
+        let problem = Problem::builder(model, 8).at_least("utility", 5.2).build().unwrap();
+        let exact = Solver::new().solve(&problem).unwrap();
+        let (solution, _, passes) = solve(&device, &problem, 1);
+        assert_eq!(solution.status, Status::Solved);
+        assert!(passes <= 10.0, "seed {seed}: {passes} passes");
+        assert!(solution.gap_share.unwrap() <= 1e-4 && solution.reward <= exact.reward + 1e-9, "seed {seed}");
+    }
+}

@@ -27,10 +27,12 @@ fn agree<P>(cpu: &Solution<P>, gpu: &Solution<P>) -> bool {
 pub(super) fn constrained(device: &Arc<Device>, log: &mut Log) -> Result<()> {
     let grid = Problem::builder(grid_world(4, 1)?, 10).start(Start::state(0)).ball(Ball::Tv(Reach::Listed));
     let garnet = Problem::builder(Garnet::new(30, 3, 4).build()?, 6);
+    // A small linear problem would be finished on the host.
+    let large = Problem::builder(Garnet::new(500, 4, 8).build()?, 8);
     for (name, problem) in [
         ("a grid under a cap", grid.radius(0.02).at_most("hazard", 0.5)),
         ("a Garnet under KL", garnet.clone().ball(Ball::Kl).radius(0.05).at_least("utility", 3.3)),
-        ("a Garnet at radius 0", garnet.clone().at_least("utility", 3.6)),
+        ("a Garnet at radius 0", large.at_least("utility", 5.2)),
         ("a Garnet with no constraint", garnet.radius(0.1)),
     ] {
         let problem = problem.build()?;

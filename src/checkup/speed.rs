@@ -151,13 +151,13 @@ pub(super) fn crossover(device: &Arc<Device>, log: &mut Log) -> Result<()> {
             let problem = Problem::builder(Garnet::new(states, 4, 8).build()?, HORIZON).radius(RADIUS);
             let problem = problem.at_least("utility", 0.0).build()?;
             let (expected, cpu_seconds) = iterate(&mut Cpu::<f32>::new(&problem)?, &problem)?;
-            let ((found, seconds), whole_seconds) =
-                timed(|| iterate(&mut Gpu::new(&problem, device, Options::default())?, &problem))?;
+            let (mut gpu, upload_seconds) = timed(|| Gpu::new(&problem, device, Options::default()))?;
+            let (found, seconds) = iterate(&mut gpu, &problem)?;
             let figures = json!({
                 "step_transitions": 2 * problem.model().transition_count(),
                 "iteration_seconds": seconds,
                 "cpu_iteration_seconds": cpu_seconds,
-                "set_up_seconds": whole_seconds - 2.0 * seconds,
+                "upload_seconds": upload_seconds,
             });
             log.add(format!("{states} states"), is_close(found, expected), figures);
         }

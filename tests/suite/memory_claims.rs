@@ -71,6 +71,12 @@ fn challenge(seed: u64) {
     }
 }
 
+/// In these, a constraint's payoffs share an offset that is far larger than their differences.
+#[test]
+fn rounding_in_the_level_is_no_fault_of_the_bound() {
+    [9694403752904853220, 9694107903180948653].into_iter().for_each(challenge);
+}
+
 /// A row for each of 3 states and 2 actions: its payoffs, and its mass on two successors.
 type Tiny = Vec<([f64; 2], [(usize, f64); 2])>;
 

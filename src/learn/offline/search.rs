@@ -170,7 +170,8 @@ mod tests {
 
     /// Everything that three iterations let the search see. `after_each` runs after each.
     fn trace(ascent: &mut dyn Ascent, mut after_each: impl FnMut()) -> Result<Vec<f64>> {
-        let plain = Tilt::plain(vec![0.8, 0.5], vec![0.4, 0.6]);
+        // A harder pull leaves nodes so nearly tied for the lowest value that rounding picks the adversary's target.
+        let plain = Tilt::plain(vec![0.15, 0.2], vec![0.4, 0.6]);
         let tilts =
             [Tilt { afresh: true, ..plain.clone() }, Tilt { floor: 0.1, boost: 4.0, ..plain.clone() }, plain];
         let mut seen = Vec::new();
@@ -207,7 +208,7 @@ mod tests {
                 let found =
                     trace(open_whole(operator, partitions)?.as_mut(), || traffic.push(device.traffic()))?;
                 let is_close =
-                    found.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() < 1e-3);
+                    found.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() < 1e-4);
                 assert!(is_close, "{} partitions:\n{found:?}\n{expected:?}", partitions.len());
                 let last = traffic[2].since(traffic[1]);
                 assert_eq!((last.buffers, last.readbacks), (0, 1));

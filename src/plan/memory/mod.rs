@@ -23,6 +23,7 @@ use stage::Setting;
 use start::Start;
 use tables::Tables;
 
+use super::search::THRESHOLD_ROUNDING;
 use super::{Answer, Bound, attainable, shortfall};
 use crate::backend::memory::{Adversary, Pair};
 use crate::engine::Engine;
@@ -102,9 +103,8 @@ fn solve<P>(
         tables.settle();
         let start = Start::new(problem.start_mass(), &tables.cells);
         if let Some((bound, floor)) = markov.upper_bound.as_mut().zip(target.floor) {
-            let tight = start.bound(floor) * spans[0];
-            *bound =
-                bound.least(Bound { value: tight, rounding: bound.rounding.max(TABLE_ROUNDING * spans[0]) });
+            let tight = tight_bound(&start, floor, spans[0]);
+            *bound = bound.least(Bound { rounding: tight.rounding.max(bound.rounding), ..tight });
             secured = Some(secured.unwrap_or(f64::NEG_INFINITY).max(start.reward(floor) * spans[0]));
         }
         if request.frontier {
@@ -125,6 +125,13 @@ fn solve<P>(
         Some(Certificate { gap, span: spans[0], reward_with_memory, table_bytes, frontier });
     solution.warnings.extend(request::explain(end, problem).into_iter().chain(faults.into_iter().take(1)));
     Ok(solution)
+}
+
+/// The tables' bound at a floor in their own units. A level is rounded too, which counts at the frontier's slope.
+fn tight_bound(start: &Start, floor: f64, span: f64) -> Bound {
+    let value = start.bound(floor);
+    let loosened = start.bound(floor - TABLE_ROUNDING - THRESHOLD_ROUNDING * floor.abs());
+    Bound { value: value * span, rounding: (TABLE_ROUNDING + (loosened - value).max(0.0)) * span }
 }
 
 /// The tables' best policy that the referee finds feasible, with its values.
@@ -149,8 +156,8 @@ fn trace_frontier(start: &Start, spans: Pair, sign: f64, faults: &mut Vec<String
     let point = |index: usize| {
         let floor = high - (high - low) * (FRONTIER_POINTS - 1 - index) as f64 / (FRONTIER_POINTS - 1) as f64;
         let reward = start.reward(floor) * spans[0];
-        let bound = Bound { value: start.bound(floor) * spans[0], rounding: TABLE_ROUNDING * spans[0] };
-        let upper_bound = bound.beside(reward).map_err(|fault| faults.push(fault)).ok()?;
+        let upper_bound =
+            tight_bound(start, floor, spans[0]).beside(reward).map_err(|fault| faults.push(fault)).ok()?;
         Some(FrontierPoint { threshold: sign * floor * spans[1] + 0.0, reward, upper_bound })
     };
     let mut points: Vec<FrontierPoint> = (0..FRONTIER_POINTS).filter_map(point).collect();

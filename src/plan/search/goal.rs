@@ -3,11 +3,11 @@
 use crate::plan::Bound;
 
 /// A value this close to a threshold, relative to it, differs from it only by f64 rounding.
-const ROUNDING: f64 = 1e-12;
+pub(crate) const THRESHOLD_ROUNDING: f64 = 1e-12;
 
 /// How far a signed value is below a floor; 0 if it meets it.
 pub(crate) fn shortfall(value: f64, floor: f64) -> f64 {
-    if floor - value <= ROUNDING * floor.abs() { 0.0 } else { floor - value }
+    if floor - value <= THRESHOLD_ROUNDING * floor.abs() { 0.0 } else { floor - value }
 }
 
 /// In `values`, entry 0 is the reward and entry `k + 1` belongs to constraint `k`. More is always better.
@@ -32,7 +32,7 @@ impl Goal {
             let floor_gap = signal.checked_sub(1).map_or(0.0, |constraint| (best - floors[constraint]).abs());
             [span, floor_gap, best.abs()]
                 .into_iter()
-                .find(|&size| size > ROUNDING * best.abs())
+                .find(|&size| size > THRESHOLD_ROUNDING * best.abs())
                 .unwrap_or(1.0)
         };
         Self {
@@ -71,7 +71,7 @@ impl Goal {
     }
 
     pub fn unconstrained_bound(&self) -> Bound {
-        Bound { value: self.best[0], rounding: self.errors[0] + ROUNDING * self.best[0].abs() }
+        Bound { value: self.best[0], rounding: self.errors[0] + THRESHOLD_ROUNDING * self.best[0].abs() }
     }
 
     /// Under a penalty, the higher objective wins. Otherwise the lower violation does, and then the higher reward.
@@ -87,6 +87,6 @@ impl Goal {
                 .sum()
         };
         let (new, old) = (violation(challenger), violation(holder));
-        if (new - old).abs() <= ROUNDING * old { challenger[0] > holder[0] } else { new < old }
+        if (new - old).abs() <= THRESHOLD_ROUNDING * old { challenger[0] > holder[0] } else { new < old }
     }
 }

@@ -15,7 +15,7 @@ mod planner;
 mod pricing;
 mod schedule;
 
-pub(crate) use goal::{Goal, shortfall};
+pub(crate) use goal::{Goal, THRESHOLD_ROUNDING, shortfall};
 pub(crate) use planner::{Climber, Judged, Planner, Pricer};
 pub(crate) use schedule::iterations;
 
@@ -31,6 +31,10 @@ use crate::{Result, Status};
 const ATTEMPTS: i32 = 4;
 /// If the search's values differ from the judge's by this share of a scale, f32 is too coarse for the problem.
 const COARSE: f64 = 1e-3;
+/// With fewer transitions in a pass, a linear problem's exact mix in f64 costs too little to be worth saving.
+const SMALL_PASS: f64 = 1e5;
+/// In a larger one, a mix in f32 will do if the judge proves it within this share of the reward's scale.
+const NEAR_EXACT: f64 = 1e-4;
 
 /// The search's own values of the policy that its climber keeps, which is the best that it has seen.
 struct Kept<'a> {
@@ -163,7 +167,8 @@ impl<'a, P> Search<'a, P> {
         let mix = mix.unwrap_or_else(|| Mix { shares: vec![1.0], weights: vec![1.0; signals] });
         self.prices = Some(mix.weights.clone());
         self.hints = pricing.parts(&mix).iter().map(|(_, weights)| weights.to_vec()).collect();
-        if is_linear && can_sharpen && !monitor.ends_search() {
+        let is_rough = is_linear && can_sharpen && !monitor.ends_search();
+        if is_rough && (pricer.pass_work() < SMALL_PASS || goal.penalty.is_some()) {
             // Only a mix in f64 is exact, and it takes few rounds from these parts.
             return Ok(false);
         }
@@ -174,7 +179,12 @@ impl<'a, P> Search<'a, P> {
         })?;
         self.bound = Some(self.bound.map_or(bound, |known| known.least(bound)));
         if is_linear {
-            if self.settle_mix(planner, &pricing, &mix)? {
+            let is_settled = self.settle_mix(planner, &pricing, &mix)?;
+            if is_rough && !monitor.ends_search() {
+                let is_near = bound.value - self.best.values[0] <= NEAR_EXACT * pace.scales[0];
+                return Ok(is_settled && (is_near || self.proved_infeasible));
+            }
+            if is_settled {
                 return Ok(true);
             }
             self.climb(planner, &mut pace, Some(bound.value), &mut kept)?;
