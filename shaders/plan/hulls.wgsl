@@ -2,11 +2,12 @@
 //
 // A launch visits at most VISITS cells for each node, and the next round takes up where it stopped.
 
-// The corner that is sought, the subtree that is being searched, and the next cell in that.
 struct Walk {
+    // The corner that is sought, and the next cell to visit.
     level: u32,
-    root: u32,
     cell: u32,
+    // Bit `k` says that the sibling of the cell's `k`-th ancestor is still to come.
+    trail: u32,
 }
 
 @binding(auto) var<storage, read> tree: array<Cell>;
@@ -46,14 +47,14 @@ fn consider(site: u32) {
     }
 }
 
-fn lowest_could_gain(cell: u32, low: f32) -> bool {
+fn square_distance_to(cell: u32) -> f32 {
     var square = 0.0;
     for (var axis = 0u; axis < DIMENSIONS; axis++) {
         let x = point_of(source, axis).x;
         let gap = f32(max(max(ends_of(cell, axis).x - x, x - ends_of(cell, axis).y) - 1, 0));
         square += gap * gap;
     }
-    return slope_to(low, cost_of(square)) > best.slope;
+    return square;
 }
 
 fn plane_could_gain(cell: u32, low: f32) -> bool {
@@ -74,19 +75,33 @@ fn plane_could_gain(cell: u32, low: f32) -> bool {
 
 fn could_gain(cell: u32) -> bool {
     let own = tree[cell_at(cell)];
-    if own.low >= last.value || !lowest_could_gain(cell, own.low) {
+    if own.low >= last.value || slope_to(own.low, cost_of(square_distance_to(cell))) <= best.slope {
         return false;
     }
     consider(own.lowest_site);
     return !HAS_UNDERLAY || plane_could_gain(cell, own.low);
 }
 
-// One move of a depth-first walk with no stack. It goes outwards from the source's leaf, since near sites make the
-// bounds bite early. Returns whether there are cells left.
-fn visit(leaf: u32) -> bool {
+// The child that more likely has the best site, which then rules the other out. Taken the other way round, every site
+// could improve on the one before.
+fn likelier_child(cell: u32) -> u32 {
+    let left = 2u * cell;
+    if HAS_UNDERLAY {
+        return left + u32(tree[cell_at(left + 1u)].low < tree[cell_at(left)].low);
+    }
+    return left + u32(square_distance_to(left + 1u) < square_distance_to(left));
+}
+
+// A walk goes outwards from the source's leaf, since near sites make the bounds bite early.
+fn start_walk(level: u32) {
+    walk = Walk(level, params.leaves + source / LEAF_SITES, params.leaves - 1u);
+}
+
+// One move of a depth-first walk with no stack. Returns whether there are cells left.
+fn visit() -> bool {
     if could_gain(walk.cell) {
         if walk.cell < params.leaves {
-            walk.cell *= 2u;
+            walk = Walk(walk.level, likelier_child(walk.cell), 2u * walk.trail + 1u);
             return true;
         }
         let first = (walk.cell - params.leaves) * LEAF_SITES;
@@ -94,25 +109,21 @@ fn visit(leaf: u32) -> bool {
             consider(site);
         }
     }
-    // Up past every right child, but no higher than the root.
-    walk.cell >>= min(countTrailingZeros(~walk.cell), countLeadingZeros(walk.root) - countLeadingZeros(walk.cell));
-    if walk.cell != walk.root {
-        walk.cell++;
-        return true;
+    if walk.trail == 0u {
+        return false;
     }
-    let searched = select(walk.root / 2u, leaf, walk.root == leaf);
-    walk.root = searched ^ 1u;
-    walk.cell = walk.root;
-    return searched > 1u;
+    let climb = countTrailingZeros(walk.trail);
+    walk = Walk(walk.level, (walk.cell >> climb) ^ 1u, (walk.trail >> climb) ^ 1u);
+    return true;
 }
 
-fn close_corner(hull: u32, leaf: u32) {
+fn close_corner(hull: u32) {
     // Rounding must not make the hull bend the wrong way.
     best.slope = min(best.slope, last.slope);
     hulls[hull + walk.level] = best;
     last = best;
     best.slope = 0.0;
-    walk = Walk(walk.level + 1u, leaf, leaf);
+    start_walk(walk.level + 1u);
 }
 
 fn extend_hulls(group: u32, layer: u32, local: u32) {
@@ -122,8 +133,7 @@ fn extend_hulls(group: u32, layer: u32, local: u32) {
         return;
     }
     let hull = hull_at(site_node[source]);
-    let leaf = params.leaves + source / LEAF_SITES;
-    walk = Walk(0u, leaf, leaf);
+    start_walk(0u);
     best = Corner(0.0, 0.0, value_of(source), site_node[source]);
     last = Corner(1e38, 0.0, best.value, best.node);
     if params.round > 0u {
@@ -138,8 +148,8 @@ fn extend_hulls(group: u32, layer: u32, local: u32) {
     }
     for (var visits = 0u; visits < VISITS && walk.level < params.hull_depth; visits++) {
         let can_fall = last.slope > 0.0 && tree[cell_at(1u)].low < last.value;
-        if !can_fall || !visit(leaf) {
-            close_corner(hull, leaf);
+        if !can_fall || !visit() {
+            close_corner(hull);
         }
     }
     walks[plane * params.nodes + source] = walk;
@@ -151,7 +161,7 @@ fn extend_hulls(group: u32, layer: u32, local: u32) {
         // The host repeats the pass with more rounds. Until then the hull ends here, which keeps values finite.
         atomicOr(&status[FLAGS], UNFINISHED_HULLS);
         while walk.level < params.hull_depth {
-            close_corner(hull, leaf);
+            close_corner(hull);
         }
     }
 }

@@ -56,7 +56,7 @@ fn a_longer_search_makes_no_more_buffers_and_the_host_at_most_ten_passes() {
         let problem = problem.build().unwrap();
         let (solution, usual, passes) = solve(&device, &problem, 1);
         assert_eq!(solution.status, Status::Solved);
-        assert!(passes <= 10.0, "{passes} passes");
+        assert!(usual.readbacks > 0 && passes <= 10.0, "{passes} passes, {usual:?}");
         if problem.constraints().len() == 1 {
             let (_, longer, _) = solve(&device, &problem, 2);
             // Each check of a policy by the host takes a buffer, and there are one to four.

@@ -25,7 +25,7 @@ fn agree<P>(cpu: &Solution<P>, gpu: &Solution<P>) -> bool {
 }
 
 pub(super) fn constrained(device: &Arc<Device>, log: &mut Log) -> Result<()> {
-    let grid = Problem::builder(grid_world(4, 1)?, 10).start(Start::state(0)).ball(Ball::Tv(Reach::Listed));
+    let grid = Problem::builder(grid_world(5, 0)?, 10).start(Start::state(0)).ball(Ball::Tv(Reach::Listed));
     let garnet = Problem::builder(Garnet::new(30, 3, 4).build()?, 6);
     // A small linear problem would be finished on the host.
     let large = Problem::builder(Garnet::new(500, 4, 8).build()?, 8);
@@ -40,7 +40,8 @@ pub(super) fn constrained(device: &Arc<Device>, log: &mut Log) -> Result<()> {
         let Counted { solution, traffic, host_passes } =
             super::counted(device, &problem, Settings::default())?;
         let figures = json!({"reward": solution.reward, "cpu_reward": cpu.reward, "host_passes": host_passes, "traffic": traffic});
-        log.add(name, agree(&cpu, &solution) && host_passes <= MOST_HOST_PASSES, figures);
+        let is_resident = traffic.dispatches > 0 && host_passes <= MOST_HOST_PASSES;
+        log.add(name, agree(&cpu, &solution) && is_resident, figures);
     }
     Ok(())
 }
@@ -65,7 +66,7 @@ pub(super) fn offline(_: &Arc<Device>, log: &mut Log) -> Result<()> {
     let truth = RandomLinear::new(12, 3, 4, 4).build()?;
     let inputs: [(_, _, Features); 2] = [
         ("a table", truth.log(500, 0)?, truth.features().clone().into()),
-        ("a function", AmericanPut::new(0.5)?.log(500, 0)?, AmericanPut::anchors(4)?.into()),
+        ("a function", AmericanPut::new(0.5)?.log(150, 0)?, AmericanPut::anchors(4)?.into()),
     ];
     for (name, episodes, features) in inputs {
         let problem = OfflineProblem::builder(episodes, features).horizon(4).radius(0.05);
