@@ -147,7 +147,7 @@ fn extend_hulls(group: u32, layer: u32, local: u32) {
         }
     }
     for (var visits = 0u; visits < VISITS && walk.level < params.hull_depth; visits++) {
-        let can_fall = last.slope > 0.0 && tree[cell_at(1u)].low < last.value;
+        let can_fall = last.slope > 0.0 && last.cost <= params.unaffordable && tree[cell_at(1u)].low < last.value;
         if !can_fall || !visit() {
             close_corner(hull);
         }

@@ -82,7 +82,7 @@ impl<'a> ValueTree<'a> {
         let (point, value) = (self.space.point(source), self.values[from.site as usize]);
         let mut descent = Descent { point, cost: from.cost, value, best: Corner { slope: 0.0, ..from } };
         let floor = self.cells[1].lowest;
-        if from.slope == 0.0 || value <= floor {
+        if from.slope == 0.0 || value <= floor || from.cost > self.space.unaffordable {
             return descent.best;
         }
         let mut cell = self.space.leaves + source / LEAF_SITES;

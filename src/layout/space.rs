@@ -40,6 +40,8 @@ pub(crate) struct Space {
     pub order: f64,
     /// The distance that costs 1: the largest radius, or the width of the space if that is less.
     pub unit: f64,
+    /// No row can afford this cost even for its rarest successor, so a hull may end at the first corner beyond it.
+    pub unaffordable: f64,
     pub leaves: usize,
     pub site_node: Vec<u32>,
     /// By site, then dimension, measured from the lowest corner.
@@ -85,8 +87,23 @@ impl Space {
             gradient_weights = leaves.flat_map_iter(|leaf| fit_weights(leaf, dimensions, unit)).collect();
             spacings.extend((0..dimensions).map(|axis| spacing(points[axis..].iter().step_by(dimensions))));
         }
+        let probabilities = problem.layers().iter().flat_map(|layer| &layer.probability);
+        let rarest = probabilities.filter(|&&p| p > 0.0).fold(1.0, |rarest, &p| p.min(rarest));
+        // Budgets are at most 1, and twice that is clear of any rounding.
+        let unaffordable = (2.0 / rarest).min(2.0 * MAX_COST);
         let order = geometry.order;
-        Some(Self { dimensions, order, unit, leaves, site_node, points, boxes, gradient_weights, spacings })
+        Some(Self {
+            dimensions,
+            order,
+            unit,
+            unaffordable,
+            leaves,
+            site_node,
+            points,
+            boxes,
+            gradient_weights,
+            spacings,
+        })
     }
 
     pub fn leaves_for(sites: usize) -> usize {

@@ -27,6 +27,7 @@ pub(super) struct Hulls {
     /// The number of hulls.
     count: usize,
     order: f64,
+    unaffordable: f64,
     /// The length of a fixed-point unit, in units of the space.
     scale: f64,
     pub site_node: Buffer,
@@ -73,6 +74,7 @@ impl Hulls {
             rounds: FIRST_ROUNDS,
             count,
             order: space.order,
+            unaffordable: space.unaffordable,
             scale: tick / space.unit,
             site_node: device.upload("the order of the states", &space.site_node)?,
             points: device.upload("the coordinates", &points)?,
@@ -127,6 +129,7 @@ impl Hulls {
             hull_depth: self.depth as u32,
             rounds: self.rounds as u32,
             order: self.order as f32,
+            unaffordable: self.unaffordable as f32,
             distance_scale: self.scale.min(MAX_COST) as f32,
             longest_distance: MAX_COST.powf(1.0 / self.order) as f32,
             ..common

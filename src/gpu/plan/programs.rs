@@ -46,6 +46,7 @@ params! {
         order: f32,
         distance_scale: f32,
         longest_distance: f32,
+        unaffordable: f32,
         // The search.
         inertia: f32,
         weight: f32,
