@@ -16,6 +16,7 @@ pub(super) struct Corner {
 struct Cell {
     lowest: f64,
     lowest_site: u32,
+    has_useful_plane: bool,
 }
 
 /// The space's tree with one step's values, searched by branch and bound.
@@ -43,7 +44,7 @@ struct Descent<'a> {
 impl<'a> ValueTree<'a> {
     pub fn new<T: Scalar>(space: &'a Space, by_node: &[T]) -> Self {
         let values: Vec<f64> = space.site_node.iter().map(|&node| by_node[node as usize].wide()).collect();
-        let empty = Cell { lowest: f64::INFINITY, lowest_site: 0 };
+        let empty = Cell { lowest: f64::INFINITY, lowest_site: 0, has_useful_plane: false };
         let mut tree = Self {
             space,
             underlay: Underlay::new(space, &values),
@@ -56,7 +57,8 @@ impl<'a> ValueTree<'a> {
         };
         for cell in (space.leaves..2 * space.leaves).chain((1..space.leaves).rev()) {
             if let Some(summary) = tree.summarise(cell) {
-                tree.cells[cell] = summary;
+                let improves = |underlay: &Underlay| underlay.improves_on(cell, summary.lowest);
+                tree.cells[cell] = Cell { has_useful_plane: tree.underlay.as_ref().is_some_and(improves), ..summary };
             }
         }
         tree
@@ -69,7 +71,7 @@ impl<'a> ValueTree<'a> {
         }
         self.space
             .sites(cell)
-            .map(|site| Cell { lowest: self.values[site], lowest_site: site as u32 })
+            .map(|site| Cell { lowest: self.values[site], lowest_site: site as u32, has_useful_plane: false })
             .reduce(lower)
     }
 
@@ -107,7 +109,8 @@ impl<'a> ValueTree<'a> {
             return;
         }
         self.consider(descent, summary.lowest_site as usize);
-        if self.underlay.as_ref().is_some_and(|underlay| self.plane_rules_out(underlay, descent, cell)) {
+        let underlay = self.underlay.as_ref().filter(|_| summary.has_useful_plane);
+        if underlay.is_some_and(|underlay| self.plane_rules_out(underlay, descent, cell)) {
             return;
         }
         if cell >= self.space.leaves {

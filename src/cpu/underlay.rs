@@ -101,6 +101,13 @@ impl<'a> Underlay<'a> {
         Plane { height: left.min(right), gradient }
     }
 
+    /// Whether a cell's plane is on average above its `lowest` value. Under rough values it is not, nor worth trying.
+    #[inline]
+    pub fn improves_on(&self, cell: usize, lowest: f64) -> bool {
+        let Plane { height, gradient } = self.planes[cell];
+        height + 0.5 * dot(gradient, self.size(cell)) > lowest
+    }
+
     /// Whether every site of a cell has a value, plus `price` times its distance from `point`, of at least `level`.
     #[inline]
     pub fn rules_out(&self, cell: usize, point: &[f64], price: f64, level: f64) -> bool {
