@@ -57,8 +57,11 @@ impl<'a> ValueTree<'a> {
         };
         for cell in (space.leaves..2 * space.leaves).chain((1..space.leaves).rev()) {
             if let Some(summary) = tree.summarise(cell) {
-                let improves = |underlay: &Underlay| underlay.improves_on(cell, summary.lowest);
-                tree.cells[cell] = Cell { has_useful_plane: tree.underlay.as_ref().is_some_and(improves), ..summary };
+                // Trying a few sites is as quick as trying their plane.
+                let is_large = cell < space.leaves / 2;
+                let improves = |underlay: &Underlay| is_large && underlay.improves_on(cell, summary.lowest);
+                tree.cells[cell] =
+                    Cell { has_useful_plane: tree.underlay.as_ref().is_some_and(improves), ..summary };
             }
         }
         tree
@@ -118,7 +121,7 @@ impl<'a> ValueTree<'a> {
         } else {
             // Where far sites keep improving on near ones, the lower half spares a search of the other.
             let is_turned =
-                self.underlay.is_some() && self.cells[2 * cell + 1].lowest < self.cells[2 * cell].lowest;
+                underlay.is_some() && self.cells[2 * cell + 1].lowest < self.cells[2 * cell].lowest;
             let first = 2 * cell + usize::from(is_turned);
             self.explore(descent, first);
             self.explore(descent, first ^ 1);

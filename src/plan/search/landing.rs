@@ -11,15 +11,25 @@ use crate::plan::Survey;
 /// Under a penalty, a shortfall above this share of the scale was bought on purpose.
 const DELIBERATE: f64 = 1e-2;
 const ROUNDS: i32 = 8;
+/// A step is expected to deliver at least this share of what it was predicted to.
+const LEAST_DELIVERED: f64 = 0.25;
 /// In each round, the most batches of predictions.
 const PREDICTIONS: usize = 12;
 /// As a multiple of the calibrated rate.
 const HARDEST_PULL: f64 = 30.0;
 const LONGEST_STRIDE: f64 = 1.5;
 
-/// Lands the held policy on an aim for each constraint, as far as it can, and returns its values.
-pub(super) fn land(climber: &mut dyn Climber, pace: &Pace, aims: &[f64]) -> Result<Vec<f64>> {
+/// Lands the held policy on an aim for each constraint, as far as it can, and returns its values. Landing costs reward,
+/// so it is given up once that is below `to_beat`.
+pub(super) fn land(
+    climber: &mut dyn Climber,
+    pace: &Pace,
+    aims: &[f64],
+    to_beat: Option<f64>,
+) -> Result<Vec<f64>> {
     let scales = &pace.scales[1..];
+    // The last round's widest gap, and the step that it aimed for.
+    let mut last = None;
     for round in 0..ROUNDS {
         // If the actions that are left will not do, bring the others back.
         let revives = round >= ROUNDS / 2;
@@ -30,11 +40,14 @@ pub(super) fn land(climber: &mut dyn Climber, pace: &Pace, aims: &[f64]) -> Resu
         let wanted = (0..aims.len()).filter(|&constraint| !is_bought(constraint));
         let widest = wanted.map(gap).fold(0.0, f64::max);
         // Half the margin is enough, and the search has aimed at all of it.
-        if widest <= MARGIN / 2.0 {
+        if widest <= MARGIN / 2.0 || to_beat.is_some_and(|reward| values[0] < reward) {
             return Ok(values);
         }
-        // Kinks make the prediction too hopeful, so each round overshoots more.
-        let overshoot = 0.05 * 2f64.powi(round) * widest;
+        // Kinks make the prediction too hopeful, so a round allows for what the last one missed, and for ever more.
+        let delivered = last.map_or(1.0, |(gap, step): (f64, f64)| (gap - widest) / step);
+        let step = widest * (1.0 + 0.05 * 2f64.powi(round)) / delivered.clamp(LEAST_DELIVERED, 1.0);
+        last = Some((widest, step));
+        let overshoot = step - widest;
         let aim = |constraint: usize| match is_bought(constraint) {
             true => f64::MIN,
             false => aims[constraint] + overshoot * scales[constraint],

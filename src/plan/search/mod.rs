@@ -253,7 +253,7 @@ impl<'a, P> Search<'a, P> {
                 let error = (seen[constraint + 1] - values[constraint + 1]).max(0.0);
                 *aim += f64::from(attempt + 1) * error;
             }
-            seen = landing::land(planner, pace, &aims)?;
+            seen = landing::land(planner, pace, &aims, None)?;
         }
         Ok(true)
     }

@@ -171,7 +171,8 @@ impl Runs<'_, '_> {
     }
 
     fn land(&mut self) -> Result<Option<f64>> {
-        let values = land(self.climber, self.pace, &self.pace.aims())?;
+        let to_beat = self.kept.feasible_reward().map(|reward| reward - SAME_OPTIMUM * self.pace.scales[0]);
+        let values = land(self.climber, self.pace, &self.pace.aims(), to_beat)?;
         self.kept.consider(self.climber, &values)?;
         Ok(self.pace.goal.is_met(&values).then_some(values[0]))
     }
