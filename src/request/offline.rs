@@ -11,7 +11,7 @@ const FEATURE_SOURCES: [&str; 5] = ["features", "one_hot", "groups", "anchors", 
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Method {
-    /// A margin on every signal, scaled by the residuals, and the policy oracle on the estimated model.
+    /// A margin on every signal, scaled by the residuals, and the search for a policy on the estimated model.
     #[default]
     Default,
     /// CROP-VI as Wang and Wang print it. It needs tens of millions of episodes.
