@@ -46,7 +46,7 @@ def seconds(options: argparse.Namespace, folder: Path, order: int) -> float:
     problem = f"--horizon 5 --set wasserstein --order {order} --radius 0.5 --coordinates points.csv"
     command = [options.rcmdp.resolve(), "solve", "model.npz", *problem.split(), "--backend", options.backend]
     runs = [json.loads(subprocess.check_output([*command, "--json"], cwd=folder)) for _ in range(options.repeats)]
-    return min(sum(run["seconds"].values()) - run["seconds"]["load"] for run in runs)
+    return min(float(sum(run["seconds"].values()) - run["seconds"]["load"]) for run in runs)
 
 
 def main() -> None:
