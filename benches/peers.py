@@ -102,7 +102,7 @@ def time_storm(options: argparse.Namespace, table: Table, folder: str) -> None:
     states = max(options.branching, min(table.states, table.states * storm.MAX_TRANSITIONS // len(table.next)))
     small = generate(options, states, os.path.join(folder, "small.npz"))
     model = storm.build(small)
-    each = (storm.seconds(model, 22) - storm.seconds(model, 2)) / 20 / model.nr_transitions
+    each = (storm.solve(model, 22)[0] - storm.solve(model, 2)[0]) / 20 / model.nr_transitions
     print(f"Storm, with interval sets, on {states} states: {1e9 * each:.3g} ns")
 
 

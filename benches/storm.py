@@ -38,10 +38,12 @@ def build(table: Table) -> Any:
     return stormpy.models.SparseMdp[interval](components)
 
 
-def seconds(model: Any, horizon: int) -> float:
+def solve(model: Any, horizon: int) -> tuple[float, float]:
+    """The seconds that it takes, and the best worst-case chance of winning from state 0."""
     import stormpy
 
     question = stormpy.parse_properties(f'Pmax=? [F<={horizon} "won"]')[0]
     started = time.perf_counter()
-    stormpy.model_checking(model, question, uncertainty_resolution_mode=stormpy.UncertaintyResolutionMode.ROBUST)
-    return time.perf_counter() - started
+    robust = stormpy.UncertaintyResolutionMode.ROBUST
+    result = stormpy.model_checking(model, question, uncertainty_resolution_mode=robust)
+    return time.perf_counter() - started, result.get_value(0)

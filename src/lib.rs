@@ -1,6 +1,6 @@
 //! Solves robust constrained Markov decision processes.
 //!
-//! Over `H` steps, find the policy with the highest worst-case reward whose worst-case constraints still hold, when
+//! Over `H` steps or with no horizon, find the policy with the highest worst-case reward whose worst-case constraints still hold, when
 //! an adversary may move each row of the transition table within a ball. Each signal has its own adversary.
 //!
 //! A [`Model`] holds the table, a [`Problem`] asks a question of it, and a [`Solver`] answers with a [`Solution`].
@@ -58,15 +58,15 @@ mod sweep;
 pub use engine::{BackendKind, Dual};
 pub use error::{Error, Result};
 pub use gpu::{Adapter, adapters};
-pub use inspect::{Adversary, AnyPolicy, Episodes, Exposure, Rollouts, Spread};
+pub use inspect::{Adversary, AnyPolicy, Episodes, Exposure, PreparedRows, Rollouts, Spread, WorstLaws};
 pub use learn::offline;
 pub use learn::{
     Draw, Learner, Magnitude, Query, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
 };
 pub use model::{
-    ArrayModel, Ball, Choice, Constraint, Coordinates, Episode, Label, Labels, MemoryPolicy, Model,
-    ModelBuilder, ModelOptions, PayoffKind, Policy, PolicyBuilder, Problem, ProblemBuilder, Reach, Sense,
-    Start, Transition,
+    ArrayModel, Ball, Choice, Constraint, Coordinates, Coupling, Criterion, EndValues, Episode, Label,
+    Labels, MemoryPolicy, Model, ModelBuilder, ModelFormat, ModelOptions, PayoffKind, Policy, PolicyBuilder,
+    Problem, ProblemBuilder, Reach, RowBatch, Sense, Start, Transition,
 };
 pub use progress::Progress;
 pub use random::Random;

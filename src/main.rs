@@ -1,5 +1,10 @@
 //! The `rcmdp` command.
 
+// With that feature, the library has set it already.
+#[cfg(not(feature = "python"))]
+#[global_allocator]
+static ALLOCATOR: rcmdp::cli::Allocator = rcmdp::cli::Allocator;
+
 fn main() -> std::process::ExitCode {
     // Mesa's layer that orders GPUs for a display prints an error where there is no desktop session.
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::BackendKind;
-use crate::model::{Policy, Sense};
+use crate::model::{Policy, Problem, Sense};
 
 /// Whether the returned policy meets the constraints, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +20,8 @@ pub enum Status {
     Infeasible,
     /// The constraints were neither met nor proved impossible. The least violating policy is returned.
     NoFeasiblePolicyFound,
+    /// The policy's worst-case objective is infinite, which only a problem with no horizon allows.
+    Unbounded,
 }
 
 impl fmt::Display for Status {
@@ -37,13 +39,23 @@ pub struct ConstraintValue {
     /// Floor or cap.
     pub sense: Sense,
     /// The policy's worst-case total.
+    #[serde(deserialize_with = "number_or_null")]
     pub value: f64,
+    /// With no horizon: a proved bound on the distance of `value` from the truth.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<f64>,
     /// The bound that was asked for.
     pub threshold: f64,
     /// The best worst-case total that any policy has on this signal alone.
+    #[serde(deserialize_with = "number_or_null")]
     pub attainable: f64,
-    /// Whether `value` is on the right side of `threshold`.
+    /// Whether `value` is on the right side of `threshold`, whatever its error.
     pub met: bool,
+}
+
+/// JSON has null for an infinite value, and so loses its sign.
+pub(crate) fn number_or_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(f64::NAN))
 }
 
 /// Where the time went.
@@ -86,7 +98,7 @@ pub struct FrontierPoint {
     pub threshold: f64,
     /// A policy with memory attains this.
     pub reward: f64,
-    /// No policy attains more.
+    /// No policy attains more; or less, when the objective is minimised.
     pub upper_bound: f64,
 }
 
@@ -96,11 +108,17 @@ pub struct FrontierPoint {
 pub struct Solution<P = Policy> {
     /// Whether the constraints are met.
     pub status: Status,
-    /// The policy's worst-case reward.
+    /// The policy's worst-case objective, in that signal's own sign. It is infinite if the status is `Unbounded`.
     pub reward: f64,
+    /// With no horizon: a proved bound on the distance of `reward` from the truth.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<f64>,
     /// No policy that meets the constraints has a higher worst-case reward. `None` if no bound is known, or if
     /// there is no such policy.
     pub upper_bound: Option<f64>,
+    /// When the objective is minimised, this takes the place of `upper_bound`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lower_bound: Option<f64>,
     /// How far the policy may be from the best: the upper bound less the reward, as a share of the span, which is the
     /// richest policy's reward less the safest's. `None` unless a constrained problem is solved and has a bound.
     pub gap_share: Option<f64>,
@@ -128,11 +146,29 @@ pub struct Solution<P = Policy> {
 pub type Evaluation = Solution<()>;
 
 impl<P> Solution<P> {
+    /// From a solution for the signed objective, of which more is better.
+    pub(crate) fn for_objective(self, problem: &Problem) -> Self {
+        if !problem.minimizes() {
+            return self;
+        }
+        let lower_bound = self.upper_bound.map(|bound| 0.0 - bound);
+        Self { reward: 0.0 - self.reward, upper_bound: None, lower_bound, ..self }
+    }
+
+    /// The most that a better policy could gain.
+    pub(crate) fn distance_to_bound(&self) -> Option<f64> {
+        self.upper_bound
+            .map(|bound| bound - self.reward)
+            .or(self.lower_bound.map(|bound| self.reward - bound))
+    }
+
     pub(crate) fn without_policy(self) -> Evaluation {
         let Self {
             status,
             reward,
+            error,
             upper_bound,
+            lower_bound,
             gap_share,
             certificate,
             constraints,
@@ -146,7 +182,9 @@ impl<P> Solution<P> {
         Solution {
             status,
             reward,
+            error,
             upper_bound,
+            lower_bound,
             gap_share,
             certificate,
             constraints,

@@ -87,7 +87,8 @@ impl Solver {
     }
 
     /// Ends any search this long after the solve began, with the best policy so far and a warning. The passes that
-    /// find a first policy, and the check of the one that is returned, always finish.
+    /// find a first policy, and the check of the one that is returned, always finish. With no horizon it also ends the
+    /// iteration for a value, whose error then says how far it got.
     pub fn time_limit(mut self, limit: Duration) -> Self {
         self.settings.time_limit = Some(limit);
         self.request.time_limit = Some(limit);
@@ -103,7 +104,8 @@ impl Solver {
     /// Finds the Markov policy with the highest worst-case reward that meets the constraints.
     ///
     /// The answer is optimal with no binding constraint, or at radius 0. Otherwise it comes from a local search,
-    /// and [`Solution::upper_bound`] says how much could be left.
+    /// and [`Solution::upper_bound`] says how much could be left. With no horizon the policy is stationary, and each
+    /// value has a proved [`error`](Solution::error).
     pub fn solve(&self, problem: &Problem) -> Result<Solution> {
         let search = self.search_options();
         search.check()?;
@@ -113,7 +115,8 @@ impl Solver {
         let solution = if search.certifies() {
             self.with_certificate(problem, |engine| memory::certify(engine, &self.request, penalty))?
         } else {
-            self.settings.run(plan::solve_work(problem, self.settings.verify), |site| {
+            let settings = self.settings_for(problem);
+            settings.run(plan::solve_work(problem, settings.verify), |site| {
                 let mut engine = Engine::new(problem, site);
                 let answer = plan::solve(&mut engine, penalty)?;
                 Ok(answer.report(&engine))
@@ -147,6 +150,11 @@ impl Solver {
         Ok(self.after_search(solution))
     }
 
+    /// With no horizon every value is proved, which takes f64.
+    pub(crate) fn settings_for(&self, problem: &Problem) -> Settings {
+        Settings { verify: self.settings.verify || problem.is_endless(), ..self.settings.clone() }
+    }
+
     pub(crate) fn check_penalty(&self) -> Result<()> {
         let penalty = self.penalty.unwrap_or(0.0);
         require!(penalty >= 0.0, "the penalty is {penalty}, but must be a number from 0 up");
@@ -174,8 +182,8 @@ impl Solver {
     ///
     /// Values in f64 come from the CPU, so a GPU is used only with [`Self::verify`] off.
     pub fn evaluate(&self, problem: &Problem, policy: &Policy) -> Result<Evaluation> {
-        let policy = policy.fitted_to(problem)?;
-        self.evaluation(problem, self.settings.verify, |engine| {
+        let (problem, policy) = policy.fitted_to(problem)?;
+        self.evaluation(&problem, self.settings_for(&problem).verify, |engine| {
             Ok(plan::evaluate(engine, &policy)?.report(engine))
         })
     }

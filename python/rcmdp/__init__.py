@@ -15,6 +15,7 @@ from ._learning import Learned, learn
 from ._memory import Certificate, MemoryPolicy
 from ._model import Model
 from ._offline import OfflineResult, offline
+from ._operator import PreparedRows, worst_case
 from ._planning import evaluate, solve
 from ._policy import Policy
 from ._result import Constraint, Interrupted, Result
@@ -37,6 +38,7 @@ __all__ = [
     "Model",
     "OfflineResult",
     "Policy",
+    "PreparedRows",
     "RcmdpWarning",
     "Result",
     "Simulator",
@@ -47,6 +49,7 @@ __all__ = [
     "offline",
     "solve",
     "sweep",
+    "worst_case",
 ]
 
 # Pickles name a class by its module, and only this one is promised to stay.

@@ -1,12 +1,13 @@
 """Acting with a policy, one step after another."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ._arguments import Floats, number, whole, wrong_type
+from . import _native
+from ._arguments import Floats, Path, number, path, whole, wrong_type
 
 T = TypeVar("T")
 
@@ -23,6 +24,13 @@ def draw(choices: Mapping[T, float], random: np.random.Generator) -> T:
 
 class Actor(ABC):
     """What every form of policy can do."""
+
+    # The files that it was made from, which saving it may not replace.
+    _inputs: Sequence[str] = ()
+
+    def _destination(self, file: Path) -> str:
+        _native.check_destinations([path("path", file)], list(self._inputs))
+        return path("path", file)
 
     @property
     @abstractmethod

@@ -81,10 +81,23 @@ def items(name: str, value: object) -> list[Any]:
     return list(value)
 
 
+def _is_masked(value: object) -> bool:
+    if isinstance(value, np.ndarray) and (value.dtype != object or np.ma.is_masked(value)):
+        return bool(np.ma.is_masked(value))
+    parts: Any = value.ravel() if isinstance(value, np.ndarray) else value if isinstance(value, list | tuple) else ()
+    may_hold_one = any(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, parts)))
+    return may_hold_one and any(map(_is_masked, parts))
+
+
+def refuse_masks(name: str, value: object) -> None:
+    """NumPy would use the numbers behind a mask, even one deep within lists."""
+    if _is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill them in, with a reward of -inf where an action is forbidden")
+
+
 def floats(name: str, value: object) -> Floats:
     """An array of any shape. NumPy alone would read text as numbers, and drop masks and imaginary parts."""
-    if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked entries; fill them in")
+    refuse_masks(name, value)
     try:
         array = np.asarray(value)
     except ValueError:

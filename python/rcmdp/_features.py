@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from . import _arguments, _native
 from ._agent import Actor, draw
 from ._arguments import Floats, Path, flag, floats, is_path, items, number, whole, wrong_type
+from ._frames import Reader, is_frame
 from ._labels import Labels, Vocabulary, name_of
 from ._saving import checked, stamped
-from ._table import Reader, is_frame
 
 # The keys say which kind of features it describes.
 Source: TypeAlias = dict[str, Any]
@@ -163,7 +163,7 @@ class FeaturePolicy(Actor):
 
     def save(self, path: Path) -> None:
         """Writes the JSON file that `FeaturePolicy.read` and `rcmdp act` read."""
-        self._core.write(_arguments.path("path", path))
+        self._core.write(self._destination(path))
 
     def __getstate__(self) -> dict[str, Any]:
         return stamped({"saved": self._core.saved(), "actions": self._vocabulary.originals, "map": self._function})

@@ -1,7 +1,7 @@
 """What happens to a policy: the adversary's model against it, and episodes drawn at random."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arguments import Floats
+from ._frames import frame_of
 from ._log import log_columns
 from ._memory import MemoryPolicy
 from ._model import Model
@@ -16,7 +17,6 @@ from ._policy import Policy
 from ._problem import Problem
 from ._running import Run, warn
 from ._saving import Record
-from ._table import frame_of
 from ._text import aligned
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ class Adversary(Record):
     worst_case: float
     """Its expected total under `model`."""
     model: Model
-    """The worst-case model, which depends on the step. Against a policy with memory, its states are "STATE#MEMORY"."""
+    """The worst-case model, which depends on the step if there is a horizon. Against a policy with memory its states
+    are "STATE#MEMORY", and where a label needs a bit there are states "STATE#LABEL" too."""
     policy: Policy
     """The policy, as a Markov policy on that model."""
     values: Floats
@@ -51,6 +52,8 @@ class Adversary(Record):
     _against: Policy | MemoryPolicy
     warnings: tuple[str, ...] = ()
     """The keywords that had no effect."""
+    _about_states: dict[str, Any] | None = field(default=None, kw_only=True)
+    """The question's labels and end values, in terms of the states of `model`."""
 
     def _stand_in_for(self, policy: Policy | MemoryPolicy) -> Policy | MemoryPolicy:
         """What to play on `model` in place of a policy."""
@@ -82,8 +85,9 @@ def find_adversary(problem: Problem, policy: Policy | MemoryPolicy, signal: str,
     model = problem.model._sibling(native)
     model._start = problem.question.start
     found = json.loads(totals)
+    labels, end_values = ([tuple(line) for line in lines] for lines in found.pop("about_states"))
     return Adversary(
-        **found | {"warnings": warn(found["warnings"])},
+        **found | {"nominal": float(found["nominal"]), "warnings": warn(found["warnings"])},
         model=model,
         policy=Policy(markov, model),
         values=values.reshape(-1, len(model._states)),
@@ -92,6 +96,7 @@ def find_adversary(problem: Problem, policy: Policy | MemoryPolicy, signal: str,
         nominal_visits=nominal_visits,
         worst_case_visits=worst_case_visits,
         _against=policy,
+        _about_states={"label": labels, "end_values": end_values} if labels or end_values else None,
     )
 
 
@@ -100,7 +105,7 @@ class Episodes(Record):
     """Episodes that were played."""
 
     totals: dict[str, Floats]
-    """For each signal, the discounted total of each episode."""
+    """For each signal, the discounted total of each episode; under an average, its mean for each step."""
     lengths: NDArray[np.int64]
     """The number of moves in each episode."""
     _moves: dict[str, NDArray[Any]] | None
@@ -142,4 +147,4 @@ def episodes_from(native: _native.Episodes, model: Model, record: bool, log_out:
         if log_out is not None:
             log.write(log_out)
         moves = log_columns(log, model._vocabularies) if record else None
-    return Episodes(dict(zip(model.signals, totals, strict=True)), lengths, moves, warn(native.warnings()))
+    return Episodes(dict(zip(native.names(), totals, strict=True)), lengths, moves, warn(native.warnings()))

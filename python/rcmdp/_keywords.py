@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from ._arguments import flag, floats, instance, named, number, whole
+from ._labels import name_of, names_of
 
 _Types: TypeAlias = Mapping[str, Callable[[str, Any], object]]
 
@@ -21,6 +22,32 @@ def _by_signal(name: str, value: object) -> list[tuple[str, float]]:
     return [(signal, number(f"{name}[{signal!r}]", own)) for signal, own in given.items()]
 
 
+def _for_signals(convert: Callable[[str, object], object]) -> Callable[[str, object], list[tuple[str | None, object]]]:
+    """For one value, or a dict of them by signal in which the key `None` stands for all the others."""
+
+    def each(name: str, value: object) -> list[tuple[str | None, object]]:
+        if not isinstance(value, Mapping):
+            return [(None, convert(name, value))]
+        signals = [None if signal is None else _text(f"each key of {name}", signal) for signal in value]
+        return [(signal, convert(f"{name}[{signal!r}]", value[signal])) for signal in signals]
+
+    return each
+
+
+def _rate(name: str, value: object) -> str:
+    return value if isinstance(value, str) else repr(number(name, value))
+
+
+def _labels(name: str, value: object) -> list[tuple[str, list[str]]]:
+    given = named(name, value, "{'failed': [3, 4]}")
+    return [(label, names_of(f"{name}[{label!r}]", states)) for label, states in given.items()]
+
+
+def _kinds(name: str, value: object) -> list[tuple[str, str]]:
+    given = named(name, value, "{'cost': 'next-state'}")
+    return [(signal, _text(f"{name}[{signal!r}]", kind)) for signal, kind in given.items()]
+
+
 def _radii(name: str, value: object) -> list[float]:
     radii = floats(name, value)
     if radii.ndim > 1 or not radii.size:
@@ -35,10 +62,27 @@ RUN: _Types = {
     "threads": _count,
 }
 PROBLEM: _Types = {
-    **dict.fromkeys(("set", "reach"), _text),
-    **dict.fromkeys(("discount", "radius", "confidence", "order"), number),
+    **dict.fromkeys(("set", "reach", "coupling"), _text),
+    **dict.fromkeys(("radius", "confidence", "order"), number),
     **dict.fromkeys(("at_least", "at_most"), _by_signal),
 }
+QUESTION: _Types = {
+    **dict.fromkeys(("maximize", "minimize"), _text),
+    "discount": _for_signals(number),
+    "discount_rate": _for_signals(_rate),
+    "average": flag,
+    "tolerance": number,
+    "label": _labels,
+    "until": name_of,
+}
+MODEL: _Types = {
+    **dict.fromkeys(("step_column", "format"), _text),
+    "terminal": names_of,
+    "payoff": _kinds,
+    "label": _labels,
+}
+# What a reader must know of the question, to tell which infinite payoffs forbid an action.
+COUNTED: _Types = {name: {**PROBLEM, **QUESTION}[name] for name in ("maximize", "minimize", "at_least", "at_most")}
 LEARN: _Types = {
     **dict.fromkeys(("epsilon", "delta", "zeta"), number),
     **dict.fromkeys(("strict", "pool"), flag),

@@ -9,12 +9,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arguments import items, wrong_type
+from ._arguments import items, refuse_masks, wrong_type
 
 # Whole numbers, or positions in a list of names.
 Column: TypeAlias = NDArray[np.int32] | NDArray[np.int64] | tuple[NDArray[np.int64], list[str]]
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0*)?")
+
+
+def is_missing(cell: object) -> bool:
+    return not cell.strip() if isinstance(cell, str) else str(cell).strip() in ("", "None", "nan", "<NA>", "NaT")
 
 
 def name_of(argument: str, label: object) -> str:
@@ -31,7 +35,7 @@ def name_of(argument: str, label: object) -> str:
         return str(int(label))
     if not isinstance(label, Hashable):
         raise wrong_type(argument, "a number, a string or a tuple", label)
-    if str(label).strip() in ("", "None", "nan", "<NA>", "NaT"):
+    if is_missing(label):
         raise ValueError(f"{argument} has a missing label, {label!r}")
     return str(label)
 
@@ -39,6 +43,9 @@ def name_of(argument: str, label: object) -> str:
 def names_of(argument: str, labels: object) -> list[str]:
     """One label, or a list of them."""
     is_one = isinstance(labels, str) or not isinstance(labels, Iterable)
+    dtype: Any = getattr(labels, "dtype", None)
+    if not is_one and dtype == np.bool_ and np.size(labels) > 2:  # type: ignore[arg-type]
+        raise ValueError(f"{argument} is a mask, but must list states; use np.flatnonzero")
     return [name_of(argument, label) for label in ([labels] if is_one else items(argument, labels))]
 
 
@@ -66,6 +73,7 @@ class Vocabulary:
         return name
 
     def column(self, argument: str, values: Any) -> Column:
+        refuse_masks(argument, values)
         array = np.asarray(values) if hasattr(values, "__array__") else objects(items(argument, values))
         if array.ndim != 1:
             raise ValueError(f"{argument} has shape {array.shape}, but must be one column")

@@ -10,7 +10,7 @@ from ._arguments import Path, is_path, keywords, wrong_type
 from ._keywords import LEARN, PROBLEM, typed
 from ._model import Model
 from ._policy import Policy
-from ._problem import Problem, ProblemOptions, destinations, problem_inputs, question_from
+from ._problem import Horizon, Problem, ProblemOptions, destinations, problem_inputs, question_from, steps_of
 from ._result import Result, unless_interrupted, values_from
 from ._running import running
 from ._simulator import Simulator
@@ -49,32 +49,37 @@ class Learned(Result[Policy]):
         return False
 
     def _lines(self) -> list[tuple[str, str]]:
-        lines = [("Samples", f"{self.samples} for each step, state and action; {self.total_samples:.6g} in all")]
+        step = "" if self._problem.question.horizon is None else "step, "
+        lines = [("Samples", f"{self.samples} for each {step}state and action; {self.total_samples:.6g} in all")]
         if self.true is not None:
             lines.append(("True reward", f"{self.true.reward:.6g} in the worst case"))
             lines += [("True constraint", str(constraint)) for constraint in self.true.constraints]
         return super()._lines() + lines
 
 
-def learn(model: Model | Simulator | Path, horizon: int, **options: Unpack[LearnOptions]) -> Learned:
+def learn(model: Model | Simulator | Path, horizon: Horizon = None, **options: Unpack[LearnOptions]) -> Learned:
     """Draws from every step, state and action of a model or a `Simulator`, and plans on what came up.
 
-    Give `samples`, or `epsilon` and `delta` for as many as the theorems ask. The other keywords are the flags of
-    `rcmdp learn`: `zeta`, `strict`, `pool`, `seed`, `time_limit`, `policy_out`, `model_out`, and those that state a
+    Give `samples`, or `epsilon` and `delta` for as many as the theorems ask; those need a horizon.
+    The other keywords are the flags of `rcmdp learn`: `zeta`, `strict`, `pool`, `seed`, `time_limit`, `policy_out`,
+    `model_out`, and those that state a
     problem.
     """
     given = keywords("learn", options, LearnOptions)
     started = time.monotonic()
     budget = typed(given, LEARN)
-    _native.check_learning(budget | typed(given, PROBLEM))
+    _native.check_learning(budget | typed(given, PROBLEM), steps_of(horizon) is not None)
     truth = None
+    protected = problem_inputs(model, given)
     policy_out, model_out = destinations(
-        problem_inputs(model, given), policy_out=given.get("policy_out"), model_out=given.get("model_out")
+        protected, policy_out=given.get("policy_out"), model_out=given.get("model_out")
     )
     with running(given) as run:
         if isinstance(model, Simulator):
             if "payoff" in given:
                 raise ValueError("payoff does not go with a Simulator, whose signals state their kinds")
+            for name in {"step_column", "format"} & given.keys():
+                raise ValueError(f"{name} does not go with a Simulator, which is no table")
             question = question_from(horizon, given, model._labels(), None)
             sampled = _native.sample_simulator(model._outline(given.get("terminal", [])), question, budget, run)
             empirical = Model._wrap(sampled.model(), model._vocabularies)
@@ -84,7 +89,7 @@ def learn(model: Model | Simulator | Path, horizon: int, **options: Unpack[Learn
             empirical = truth.model._sibling(sampled.model())
         else:
             raise wrong_type("model", "an rcmdp.Model, a path, or a function in an rcmdp.Simulator", model)
-        empirical._start = question.start
+        empirical._start, empirical._inputs = question.start, protected
         if model_out is not None:
             empirical.save(model_out)
         values, native, interrupted = sampled.solve(replace(run, spent=time.monotonic() - started))

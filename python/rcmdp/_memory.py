@@ -9,9 +9,9 @@ import numpy as np
 from . import _arguments, _native
 from ._agent import Actor
 from ._arguments import Path
+from ._frames import frame_of
 from ._labels import Vocabulary, name_of
 from ._saving import Record, checked, stamped
-from ._table import frame_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +51,7 @@ class MemoryPolicy(Actor):
 
     def save(self, path: Path) -> None:
         """Writes the JSON file that `evaluate` reads."""
-        self._core.write(_arguments.path("path", path))
+        self._core.write(self._destination(path))
 
     def __getstate__(self) -> dict[str, Any]:
         return stamped({"saved": self._core.saved(), "actions": self._actions.originals})

@@ -2,25 +2,32 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _arrays, _gymnasium, _native, _table
+from . import _arguments, _arrays, _gymnasium, _native
 from ._arguments import Path, instance, is_path, keywords, named
+from ._frames import columns_of, frame_of
 from ._gymnasium import Transition
-from ._labels import Labels, Vocabulary, names_of
+from ._keywords import COUNTED, MODEL, typed
+from ._labels import Labels, Vocabulary
 from ._places import PerState, start_from
+from ._running import warn
 from ._saving import checked, stamped
-from ._table import Table, frame_of
+from ._source import Source
+from ._table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Payoff = Callable[[Transition], float | bool | np.bool_ | np.floating[Any] | np.integer[Any]]
+
+# The fields of a table that version 1 of the pickle lacks. Each is left out while it has this value.
+_LATER = {"lacks_reward": False, "only_intervals": False, "labels": [], "intervals": "offered"}
 
 
 class ModelOptions(TypedDict, total=False):
@@ -29,25 +36,36 @@ class ModelOptions(TypedDict, total=False):
     start: Any
     terminal: Iterable[Any] | int | str | None
     payoff: Mapping[str, str] | None
+    label: Mapping[str, Any] | None
 
 
-def _terminal_and_kinds(options: Mapping[str, Any]) -> tuple[list[str], list[tuple[str, str]]]:
-    kinds = named("payoff", options.get("payoff"), "{'cost': 'next-state'}").items()
-    stated = [(name, instance(f"payoff[{name!r}]", kind, str, "a string")) for name, kind in kinds]
-    return names_of("terminal", options.get("terminal", [])), stated
+class TableOptions(ModelOptions, total=False):
+    """The same, for a table with named columns."""
+
+    step_column: str | None
+
+
+class FileOptions(TableOptions, total=False):
+    """The same, for a file."""
+
+    format: Literal["prism", "drn", "umb", "bmdp"] | str | None
 
 
 class Model:
-    """A sparse MDP with any number of signals, of which the first is the reward.
+    """A sparse MDP with any number of signals, of which the first is the reward if it has one.
 
-    Every constructor takes `start` (which `solve` then defaults to), `terminal` (states that end the episode,
-    whatever rows they have) and `payoff` (a signal's kind: "row", "next-state" or "transition").
+    Every constructor takes `start` and `label` (named sets of states), which its problems then have; `terminal`
+    (states that end the episode, whatever rows they have); and `payoff` (a signal's kind: "row", "next-state" or
+    "transition"). `read` and `from_frame` also take `step_column`, such as "age", which is then the step, counted from
+    its lowest value. A reward of `-inf` forbids an action.
     """
 
     _core: _native.Model
     _vocabularies: tuple[Vocabulary, Vocabulary]
     _start: PerState | None = None
     _file: str | None = None
+    # Every file that it, or the model that it came from, was read from. No result may replace one.
+    _inputs: Sequence[str] = ()
     # The `terminal` and `payoff` that it was given, with which another file of the same world is read.
     _stated: tuple[list[str], list[tuple[str, str]]] = ([], [])
 
@@ -55,30 +73,39 @@ class Model:
         raise TypeError("make a Model with Model.read, from_arrays, from_frame or from_gymnasium")
 
     @classmethod
-    def _wrap(cls, native: _native.Model, vocabularies: tuple[Vocabulary, Vocabulary], start: object = None) -> Self:
-        model = object.__new__(cls)
-        model._core, model._vocabularies = native, vocabularies
+    def _wrap(cls, native: _native.Model, vocabularies: tuple[Vocabulary, Vocabulary], **options: Any) -> Self:
+        model, stated, start = object.__new__(cls), typed(options, MODEL), options.get("start")
+        model._core = native.with_labels(stated["label"]) if "label" in stated else native
+        model._vocabularies, model._stated = vocabularies, (stated.get("terminal", []), stated.get("payoff", []))
         if start is not None:
             model._start = start_from(start, model._states)
         return model
 
     @classmethod
     def _build(cls, table: Table, options: Mapping[str, Any]) -> Self:
-        terminal, stated = _terminal_and_kinds(options)
-        restated = {_native.column_key(name) for name, _ in stated}
+        stated = typed(options, MODEL)
+        restated = {_native.column_key(name) for name, _ in stated.get("payoff", [])}
         own = [(name, kind) for name, kind in table.kinds.items() if _native.column_key(name) not in restated]
-        native = _native.Model(table, terminal, stated + own, table.notices)
-        model = cls._wrap(native, table.vocabularies, options.get("start"))
-        model._stated = terminal, stated
-        return model
+        kinds = {"payoff": stated.get("payoff", []) + own}
+        return cls._wrap(
+            _native.Model(table, table.source(), len(table.signals), stated | kinds), table.vocabularies, **options
+        )
 
     @classmethod
-    def read(cls, path: Path, **options: Unpack[ModelOptions]) -> Self:
-        """Reads a CSV or `.npz` file."""
-        given, file = keywords("read", options, ModelOptions), _arguments.path("path", path)
-        stated = _terminal_and_kinds(given)
-        model = cls._wrap(_native.Model.read(file, *stated), (Vocabulary(), Vocabulary()), given.get("start"))
-        model._file, model._stated = os.path.abspath(file), stated
+    def read(cls, path: Path, **options: Unpack[FileOptions]) -> Self:
+        """Reads CSV, a workbook, `.parquet`, `.npz`, or a model checker's `.tra`, `.pexp`, `.drn` or `.umb`.
+
+        `format` is for a checker's file whose name does not say. Such a file brings its own start and labels.
+        """
+        return cls._read(_arguments.path("path", path), keywords("read", options, FileOptions))
+
+    @classmethod
+    def _read(cls, file: str, options: Mapping[str, Any]) -> Self:
+        stated = typed(options, {**MODEL, **COUNTED})
+        native = _native.Model.read(file, stated)
+        model = cls._wrap(native, (Vocabulary(), Vocabulary()), **{"start": dict(native.start()) or None, **options})
+        model._file = os.path.abspath(file)
+        model._inputs = _native.model_files(model._file, stated)
         return model
 
     @classmethod
@@ -90,23 +117,37 @@ class Model:
         order: str,
         signals: Mapping[str, Any] | None = None,
         radius: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        s_indices: Any = None,
+        a_indices: Any = None,
         **options: Unpack[ModelOptions],
     ) -> Self:
         """Makes a model from NumPy arrays, or from SciPy matrices, which stay sparse.
 
         `order` names the axes of `transitions`: "ast" for pymdptoolbox's `P[a, s, t]`, or "sat" for `P[s, a, t]`,
-        with an "h" for an axis of steps. Sparse transitions are a list of matrices along the first axis, or those
-        matrices stacked into one. A row of zeros is an action that is not available.
+        or "sta" for MATLAB's, with an "h" for an axis of steps. Transitions may be a list of matrices along the first
+        axis, or those matrices stacked into one. With QuantEcon's `s_indices` and `a_indices`, that one has a row for
+        each of their pairs. A row of zeros is an action that is not available.
 
-        `reward`, each of `signals` and `radius` are indexed `[s]`, `[s, a]`, `[h, s, a]`, or as `transitions` is.
+        `reward`, each of `signals` and `radius` are indexed `[s]`, `[s, a]`, `[h, s, a]`, by the row of a stack, or as
+        `transitions` is. pandas' tables are matched by their labels, and numbered in the order of the first.
+
+        `lower` and `upper` bound each transition under `set="interval"`, and are laid out as `transitions` is. That may
+        then be `None`.
         """
         given, others = keywords("from_arrays", options, ModelOptions), _others(signals, "{'cost': costs}")
-        return cls._build(_arrays.from_arrays(transitions, order, {"reward": reward, **others}, radius), given)
+        laws = {} if transitions is None else {"transitions": transitions}
+        laws |= _arrays.both_bounds(transitions, lower, upper)
+        pairs = _arrays.pairs_from(s_indices, a_indices)
+        return cls._build(_arrays.from_arrays(laws, order, {"reward": reward, **others}, radius, pairs), given)
 
     @classmethod
-    def from_frame(cls, frame: "pd.DataFrame | Mapping[str, Any]", **options: Unpack[ModelOptions]) -> Self:
-        """Makes a model from a data frame, or a dict of columns, with the columns of a model's file."""
-        return cls._build(_table.from_frame(frame), keywords("from_frame", options, ModelOptions))
+    def from_frame(cls, frame: Any, **options: Unpack[TableOptions]) -> Self:
+        """Makes a model from the columns of a model's file: in a frame of pandas, Polars or Arrow, or in a dict."""
+        given, vocabularies = keywords("from_frame", options, TableOptions), (Vocabulary(), Vocabulary())
+        source = Source("frame", columns_of("frame", frame), vocabularies)
+        return cls._wrap(_native.Model.of_frame(source, typed(given, MODEL)), vocabularies, **given)
 
     @classmethod
     def from_gymnasium(
@@ -119,6 +160,7 @@ class Model:
     ) -> Self:
         """Makes a model from the table of a toy-text environment, with its terminations and its start.
 
+        `env` may be that table itself. Of several wrappers with a table `P`, the outermost counts.
         `cost` is a function of a `Transition`, and adds the signal "cost". `signals` adds more, by name.
         """
         given = keywords("from_gymnasium", options, ModelOptions)
@@ -171,9 +213,33 @@ class Model:
         """The number of stored transitions, over all steps."""
         return int(self._outline["transitions"])
 
+    @property
+    def start(self) -> dict[Any, float] | None:
+        """Where its problems start unless they say otherwise, with probabilities; `None` for uniformly."""
+        if self._start is None:
+            return None
+        listed, masses = self._start
+        names = [listed[1][code] for code in listed[0]] if isinstance(listed, tuple) else listed
+        start: dict[Any, float] = {}
+        for state, mass in zip(map(self._vocabularies[0].label, names), masses.tolist(), strict=True):
+            start[state] = start.get(state, 0.0) + mass
+        return {state: mass for state, mass in start.items() if mass}
+
+    @property
+    def labels(self) -> dict[str, NDArray[Any]]:
+        """Its named sets of states."""
+        return {name: self.states[positions] for name, positions in self._core.labels()}
+
     def save(self, path: Path) -> None:
-        """Writes CSV, or NumPy arrays if the name ends in `.npz`. The start is no part of the file."""
-        self._core.write(_arguments.path("path", path))
+        """Writes CSV, unless the name ends in `.parquet`, `.npz`, `.drn` or `.umb`.
+
+        Only the last two keep the start and the labels. A warning says what else a format leaves out.
+        """
+        file = _arguments.path("path", path)
+        _native.check_destinations([file], [own for own in self._inputs if own != self._file])
+        lost = self._core.write(file, self._start)
+        # Any model may have a start, and no table has a place for one.
+        warn(lost if self.labels or file.lower().endswith((".drn", ".umb")) else [])
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each transition, with the columns of a model's file."""
@@ -196,6 +262,7 @@ class Model:
             self._states.column(next_state),
             weight,
             [(name, payoffs) for name, (_, payoffs) in zip(self.signals, rest, strict=False)],
+            lacks_reward=not self._outline["has_reward"],
             counts=weight_name == "count",
             step=step,
             radius=optional.get("radius"),
@@ -205,18 +272,22 @@ class Model:
             unusable=[(name, cause) for name, cause in self._outline["unusable"]],
             kinds={name: kind for name, kind, ambiguous in self._outline["signals"] if not ambiguous},
             notices=self._outline["notices"],
+            labels=[(name, self._states.column(positions)) for name, positions in self._core.labels()],
+            intervals=self._outline["intervals"],
             vocabularies=self._vocabularies,
         )
 
     def _sibling(self, native: _native.Model) -> "Model":
         """Another model with these labels and this start."""
         model = Model._wrap(native, self._vocabularies)
-        model._start = self._start
+        model._start, model._inputs = self._start, self._inputs
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         table = vars(self._table()) | {"vocabularies": [own.originals for own in self._vocabularies]}
-        return stamped({"table": table, "start": self._start, "stated": self._stated})
+        table = {name: own for name, own in table.items() if name not in _LATER or own != _LATER[name]}
+        state = {"table": table, "start": self._start, "stated": self._stated}
+        return stamped(state, is_extended=not _LATER.keys().isdisjoint(table))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         table = checked(state)["table"]
@@ -240,10 +311,13 @@ def _others(signals: object, example: str) -> dict[str, Any]:
 
 def model_from(argument: str, value: object, options: Mapping[str, Any]) -> Model:
     """The model that a function was given, or the one in its file, with `terminal` and `payoff` applied."""
-    own: Any = {name: options[name] for name in ("terminal", "payoff") if name in options}
     if is_path(value):
-        return Model.read(_arguments.path(argument, value), **own)
+        known = (MODEL.keys() | COUNTED.keys()) - {"label"}
+        return Model._read(_arguments.path(argument, value), {name: options[name] for name in known & options.keys()})
     model = instance(argument, value, Model, "an rcmdp.Model, or the path of a model's file")
+    for name in {"step_column", "format"} & options.keys():
+        raise ValueError(f"{name} is for a model that is being read; give it to Model.read")
+    own = {name: options[name] for name in ("terminal", "payoff") if name in options}
     if own:
         rebuilt = Model._build(model._table(), own)
         changed = model._sibling(rebuilt._core)

@@ -12,6 +12,7 @@ import numpy as np
 from . import _native
 from ._arguments import Path, floats, is_path, keywords
 from ._features import FeatureMap, FeaturePolicy, source_from, takes_points
+from ._frames import frame_of
 from ._keywords import OFFLINE, typed
 from ._labels import Vocabulary, name_of
 from ._log import log_from
@@ -21,7 +22,6 @@ from ._policy import Policy
 from ._problem import destinations, inputs
 from ._result import Values, unless_interrupted, values_from
 from ._running import RunOptions, running
-from ._table import frame_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +93,8 @@ class OfflineResult(Values):
 def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -> OfflineResult:
     """Learns a policy from logged episodes, with linear features.
 
-    `log` is a path, a frame with the columns of a log's file, or a dict of arrays in D4RL's layout.
+    `log` is a path, a frame with the columns of a log's file, a dict of arrays in D4RL's layout, or
+    episodes such as a Minari data set has.
 
     `features` is a path, a frame with the columns of a feature table, an array by state, action and feature, or a
     function as `FeatureMap` describes. In its place, give `one_hot=True`, `groups={state: group}`, or `anchors` or
@@ -120,6 +121,7 @@ def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -
     else:
         assert function is not None
         policy = FeaturePolicy(function, vocabularies[1], source.function if isinstance(source, FeatureMap) else None)
+    policy._inputs = protected
     if policy_out is not None:
         policy.save(policy_out)
     found = json.loads(values)

@@ -1,4 +1,4 @@
-"""Arguments that say something about each state: the start, and coordinates."""
+"""Arguments that say something about each state: the start, coordinates and end values."""
 
 import os
 from collections.abc import Mapping
@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arguments import Floats, floats, is_path, path, wrong_type
+from ._arguments import Floats, floats, is_path, named, number, path, wrong_type
+from ._frames import Reader, is_frame
 from ._labels import Column, Labels, Vocabulary, name_of
-from ._table import Reader, is_frame
 
 # States, with a number or a row of numbers for each.
 PerState: TypeAlias = tuple[Column, Floats]
@@ -48,7 +48,7 @@ def start_from(value: Any, states: Labels | None) -> PerState:
     is_label = is_label or not (is_path(value) or hasattr(value, "__len__")) or getattr(value, "ndim", 1) == 0
     if is_label and states is not None and states.position("start", value) is not None:
         return _pairs("start", [(name_of("start", value), 1.0)])
-    if is_path(value) and (not is_label or os.path.exists(value)):
+    if is_path(value) and (not is_label or os.path.exists(value) or os.path.isfile(str(value).split("#")[0])):
         return _pairs("start", _native.read_start(path("start", value)))
     if is_label:
         raise ValueError(f"start is {value!r}, which is neither a state of the model nor a file")
@@ -65,3 +65,34 @@ def coordinates_from(value: Any, states: Labels) -> PerState:
     if points.ndim > 2:
         raise ValueError(f"coordinates has shape {points.shape}, but must have one row for each state")
     return listed, points if points.ndim == 2 else points[:, None]
+
+
+def end_values_from(value: Any, states: Labels) -> list[tuple[str, str, float]]:
+    """From a file or a frame with `state` and a column for each signal, or from a dict of values by signal."""
+    if is_path(value):
+        return _native.read_end_values(path("end_values", value))
+    if is_frame(value):
+        reader = Reader("end_values", value)
+        roles = reader.table_roles("state")
+        if roles["state"] is None:
+            raise ValueError(f"end_values needs a column 'state'; found: {', '.join(reader.names)}")
+        listed = reader.read(roles["state"], lambda _, column: tuple(column))
+        by_signal = {reader.names[at]: zip(listed, reader.read(at, floats), strict=True) for at in roles["others"]}
+    else:
+        given = named("end_values", value, "{'reward': {'sold': 10}}")
+        by_signal = {signal: _by_state(f"end_values[{signal!r}]", own, states) for signal, own in given.items()}
+    return [
+        (name_of("end_values", state), signal, number(f"end_values[{signal!r}]", own))
+        for signal, pairs in by_signal.items()
+        for state, own in pairs
+    ]
+
+
+def _by_state(argument: str, value: Any, states: Labels) -> Any:
+    """Pairs from a dict or a series, or from an array in the order of the states."""
+    if hasattr(value, "items"):
+        return value.items()
+    array = floats(argument, value)
+    if array.shape != (len(states),):
+        raise ValueError(f"{argument} has shape {array.shape}, but the model has {len(states)} states")
+    return zip(states.values, array, strict=True)

@@ -1,6 +1,6 @@
 """Markov policies."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 
 from . import _arguments, _native
 from ._agent import Actor, draw
-from ._arguments import Floats, Path, floats, is_path, whole, wholes, wrong_type
-from ._labels import Column, Vocabulary, objects
+from ._arguments import Floats, Path, flags, floats, is_path, whole, wholes, wrong_type
+from ._frames import Reader, columns_of, frame_of, is_frame
+from ._labels import Column, Vocabulary, is_missing, objects
 from ._memory import MemoryPolicy
 from ._model import Model
 from ._problem import Problem
 from ._saving import checked, stamped
-from ._table import Reader, frame_of, is_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_Lines = tuple[NDArray[np.int64] | None, Column, Column, Floats]
+_Lines = tuple[NDArray[np.int64] | None, Column, Column, Floats, list[tuple[str, NDArray[np.bool_]]]]
 
 
 def state_position(model: Model, state: object) -> int:
@@ -33,7 +33,7 @@ class Policy(Actor):
     """A distribution over the available actions for each step and state."""
 
     def __init__(self, native: _native.Policy, model: Model) -> None:
-        self._core, self._model = native, model
+        self._core, self._model, self._inputs = native, model, model._inputs
 
     @property
     def steps(self) -> int | None:
@@ -50,47 +50,67 @@ class Policy(Actor):
         """The actions, in the order of its arrays."""
         return self._model.actions
 
-    def distribution(self, step: int, state: Any) -> dict[Any, float]:
-        """The actions that it may take, with their probabilities. It is empty in a terminal state."""
-        choices = self._core.distribution(whole("step", step), state_position(self._model, state))
+    @property
+    def remembered(self) -> list[str]:
+        """The labels for which it keeps a bit: whether an earlier state of the episode had that label."""
+        return self._core.remembered()
+
+    def distribution(self, step: int, state: Any, seen: Iterable[str] = ()) -> dict[Any, float]:
+        """The actions that it may take, with their probabilities. It is empty in a terminal state.
+
+        `seen` has the labels that earlier states of the episode had.
+        """
+        labels = {seen} if isinstance(seen, str) else set(seen)
+        copy = sum(1 << bit for bit, label in enumerate(self.remembered) if label in labels)
+        return self._distribution(step, copy, state)
+
+    def _distribution(self, step: int, copy: int, state: Any) -> dict[Any, float]:
+        choices = self._core.distribution(whole("step", step), copy, state_position(self._model, state))
         if choices is None:
             raise ValueError(f"step is {step}, but the policy has {self.steps} steps, counted from 0")
         return {self._model._actions.at(action): probability for action, probability in choices}
 
-    def _choose(self, step: int, state: Any, memory: None, random: np.random.Generator) -> tuple[Any, None]:
-        choices = self.distribution(step, state)
+    def _choose(self, step: int, state: Any, memory: int | None, random: np.random.Generator) -> tuple[Any, int]:
+        choices = self._distribution(step, memory or 0, state)
         if not choices:
             raise ValueError(f"state {state!r} is terminal, so there is no action to take")
-        return draw(choices, random), None
+        return draw(choices, random), self._core.copy_after(memory or 0, state_position(self._model, state))
 
     def to_array(self) -> Floats:
         """The probabilities by step, state and action; without the step if it is the same at every step."""
+        if self.remembered:
+            raise ValueError(f"the policy also depends on having seen {self.remembered}; use to_frame()")
         array = np.zeros((self.steps or 1, len(self.states), len(self.actions)))
-        step, state, action, probability = self._core.columns()
+        step, state, action, probability, _ = self._core.columns()
         array[step, state, action] = probability
         return array if self.steps else array[0]
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each choice with a probability above 0, with the columns of a policy's file."""
-        step, state, action, probability = self._core.columns()
-        columns = {"state": self.states[state], "action": self.actions[action], "probability": probability}
+        step, state, action, probability, copy = self._core.columns()
+        bits = {f"seen:{label}": (copy >> bit & 1).astype(np.bool_) for bit, label in enumerate(self.remembered)}
+        columns = {"state": self.states[state], **bits, "action": self.actions[action], "probability": probability}
         return frame_of({"step": step, **columns} if self.steps else columns)
 
     def save(self, path: Path) -> None:
         """Writes the CSV file that `evaluate` reads."""
-        self._core.write(_arguments.path("path", path))
+        self._core.write(self._destination(path))
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped({"model": self._model, "rules": self._core.rules(), "stationary": self.steps is None})
+        state = {"model": self._model, "rules": self._core.rules(), "stationary": self.steps is None}
+        bits = {"watched": self._core.watched()} if self.remembered else {}
+        return stamped(state | bits, is_extended=bool(bits))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._model = checked(state)["model"]
-        self._core = _native.Policy.restore(self._model._core, state["rules"], state["stationary"])
+        watched = state.get("watched", [])
+        self._core = _native.Policy.restore(self._model._core, state["rules"], state["stationary"], watched)
 
     def __repr__(self) -> str:
         kind = "deterministic" if self._core.is_deterministic() else "randomised"
         steps = "the same at every step" if self.steps is None else f"{self.steps} steps"
-        return f"<rcmdp.Policy: {kind}, {steps}, {len(self.states)} states>"
+        bits = "".join(f", remembers {label}" for label in self.remembered)
+        return f"<rcmdp.Policy: {kind}, {steps}, {len(self.states)} states{bits}>"
 
 
 def _frame_lines(frame: object) -> _Lines:
@@ -98,11 +118,17 @@ def _frame_lines(frame: object) -> _Lines:
     roles = reader.table_roles("state", "action", "step", "probability")
     if None in (roles["state"], roles["action"]):
         raise ValueError(f"policy needs the columns 'state' and 'action'; found: {', '.join(reader.names)}")
+    given = reader.read(roles["action"], lambda _, column: objects(column))
+    if any(map(is_missing, given)):
+        # A state with no action is one that is left out.
+        kept = [line for line, action in enumerate(given) if not is_missing(action)]
+        return _frame_lines({name: list(objects(column)[kept]) for name, column in columns_of("policy", frame)})
     state, action = (reader.read(roles[name], Vocabulary().column) for name in ("state", "action"))
     weights = reader.read(roles["probability"], floats)
     if weights is None:
         weights = np.ones(reader.length)
-    return reader.read(roles["step"], wholes), state, action, weights
+    bits = [(label, reader.read(column, flags)) for column, label in roles["bits"]]
+    return reader.read(roles["step"], wholes), state, action, weights, bits
 
 
 def _dict_lines(policy: Mapping[Any, Any]) -> _Lines:
@@ -126,16 +152,16 @@ def _array_lines(policy: Any, problem: Problem) -> _Lines:
     of_step = (len(model._states), len(model._actions)) if is_random else (len(model._states),)
     if array.shape not in (of_step, (horizon, *of_step)):
         held, axes = ("probabilities", "state, action") if is_random else ("actions", "state")
+        stepped = "" if horizon is None else f" or {(horizon, *of_step)} for [step, {axes}]"
         raise ValueError(
-            f"policy has shape {array.shape}, but an array of {held} must have {of_step} for [{axes}] "
-            f"or {(horizon, *of_step)} for [step, {axes}]"
+            f"policy has shape {array.shape}, but an array of {held} must have {of_step} for [{axes}]{stepped}"
         )
     index = np.nonzero(array if is_random else np.ones(array.shape, np.bool_))
     steps = None if array.shape == of_step else index[0].astype(np.int64)
     states = model._states.column(index[-len(of_step)])
     if is_random:
-        return steps, states, model._actions.column(index[-1]), floats("policy", array[index])
-    return steps, states, Vocabulary().column("policy", array.ravel()), np.ones(array.size)
+        return steps, states, model._actions.column(index[-1]), floats("policy", array[index]), []
+    return steps, states, Vocabulary().column("policy", array.ravel()), np.ones(array.size), []
 
 
 def policy_from(value: Any, problem: Problem) -> Policy | MemoryPolicy:

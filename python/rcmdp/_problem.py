@@ -1,26 +1,38 @@
 """The keywords that state a problem."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from . import _native
 from ._arguments import is_path, optional_path, whole
-from ._keywords import PROBLEM, typed
+from ._keywords import MODEL, PROBLEM, QUESTION, typed
 from ._labels import Labels
-from ._model import Model, ModelOptions, model_from
-from ._places import PerState, coordinates_from, start_from
+from ._model import FileOptions, Model, model_from
+from ._places import PerState, coordinates_from, end_values_from, start_from
 from ._running import RunOptions
 from ._saving import checked, stamped
 
+# `None` or infinity for no last step.
+Horizon: TypeAlias = int | float | None
 
-class ProblemOptions(ModelOptions, RunOptions, total=False):
+
+class ProblemOptions(FileOptions, RunOptions, total=False):
     """The flags that state a problem, with underscores for hyphens."""
 
-    discount: float | None
-    set: Literal["tv", "chi2", "kl", "wasserstein"] | str | None
+    maximize: str | None
+    minimize: str | None
+    discount: float | Mapping[Any, float] | None
+    discount_rate: float | str | Mapping[Any, float | str] | None
+    average: bool | None
+    tolerance: float | None
+    until: Any
+    end_values: Any
+    set: Literal["tv", "chi2", "kl", "wasserstein", "interval", "linf", "cvar", "contamination"] | str | None
+    coupling: Literal["row", "state"] | str | None
     radius: float | None
     confidence: float | None
     reach: Literal["anywhere", "listed"] | str | None
@@ -34,7 +46,7 @@ class ProblemOptions(ModelOptions, RunOptions, total=False):
 class Question:
     """All of a problem but its model. It holds what files held, so it needs none of them again."""
 
-    horizon: int
+    horizon: int | None
     start: PerState | None
     discount: float
     ball: str
@@ -43,20 +55,37 @@ class Question:
     coordinates: PerState | None
     at_least: list[tuple[str, float]]
     at_most: list[tuple[str, float]]
+    asked: dict[str, Any] = field(default_factory=dict)
+    """The keywords that say what is counted, apart from one discount for all."""
+    is_coupled: bool = False
+    """Whether the rows of a state share its radius."""
 
     def nominal(self) -> Self:
-        """The same episodes, with no adversary and no constraints."""
-        return replace(self, ball="tv", radius=0.0, confidence=None, at_least=[], at_most=[])
+        """The same episodes, with no adversary. Only the constraints that add a signal of their own stay."""
+        floors, caps = (
+            [own for own in side if own[0].lower().startswith("ever:")] for side in (self.at_least, self.at_most)
+        )
+        return replace(self, ball="tv", radius=0.0, confidence=None, is_coupled=False, at_least=floors, at_most=caps)
+
+
+def steps_of(horizon: object) -> int | None:
+    is_endless = horizon is None or (isinstance(horizon, float | str) and horizon in (math.inf, "inf"))
+    return None if is_endless else whole("horizon", horizon, 1)
 
 
 def question_from(
     horizon: object, options: Mapping[str, Any], states: Labels, start: PerState | None, varied: Sequence[str] = ()
 ) -> Question:
     """`varied` has every value that a sweep will try."""
-    given = typed(options, PROBLEM)
-    discount, ball, radius = _native.settle_problem(given, "coordinates" in options, list(varied))
+    given, asked, steps = typed(options, PROBLEM), typed(options, QUESTION), steps_of(horizon)
+    if "end_values" in options:
+        asked["end_values"] = end_values_from(options["end_values"], states)
+    ball, radius, is_coupled = _native.settle_problem(
+        given | asked, steps is not None, "coordinates" in options, list(varied)
+    )
+    discount = 1.0 if isinstance(options.get("discount", {}), Mapping) else asked.pop("discount")[0][1]
     return Question(
-        horizon=whole("horizon", horizon, 1),
+        horizon=steps,
         start=start_from(options["start"], states) if "start" in options else start,
         discount=discount,
         ball=ball,
@@ -65,6 +94,8 @@ def question_from(
         coordinates=coordinates_from(options["coordinates"], states) if "coordinates" in options else None,
         at_least=given.get("at_least", []),
         at_most=given.get("at_most", []),
+        asked=asked,
+        is_coupled=is_coupled,
     )
 
 
@@ -77,6 +108,8 @@ class Problem:
     @classmethod
     def stated(cls, model: object, horizon: object, options: Mapping[str, Any], varied: Sequence[str] = ()) -> Self:
         found = model_from("model", model, options)
+        if found._outline["intervals"] == "meant":
+            options = {"set": "interval", **options}
         return cls(found, question_from(horizon, options, found._states, found._start, varied))
 
     @cached_property
@@ -84,7 +117,12 @@ class Problem:
         return _native.Problem(self.model._core, self.question)
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped({"model": self.model, "question": vars(self.question)})
+        question = {
+            name: own for name, own in vars(self.question).items() if name not in ("asked", "is_coupled") or own
+        }
+        is_new_set = not self.question.ball.startswith(("tv", "chi2", "kl", "wasserstein"))
+        is_extended = "asked" in question or "is_coupled" in question or self.question.horizon is None or is_new_set
+        return stamped({"model": self.model, "question": question}, is_extended=is_extended)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.model, self.question = checked(state)["model"], Question(**state["question"])
@@ -92,12 +130,13 @@ class Problem:
 
 def inputs(*sources: Any) -> list[str]:
     """The files behind these arguments, which no result may replace."""
-    files = [source._file if isinstance(source, Model) else source for source in sources]
-    return [os.fsdecode(file) for file in files if is_path(file)]
+    files = [file for source in sources for file in (source._inputs if isinstance(source, Model) else [source])]
+    return [os.path.abspath(os.fsdecode(file)) for file in files if is_path(file)]
 
 
 def problem_inputs(model: object, options: Mapping[str, Any]) -> list[str]:
-    return inputs(model, options.get("start"), options.get("coordinates"))
+    files = _native.model_files(os.fsdecode(model), typed(options, MODEL)) if is_path(model) else [model]
+    return inputs(*files, options.get("start"), options.get("coordinates"), options.get("end_values"))
 
 
 def destinations(protected: list[str], **paths: object) -> list[str | None]:

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-# Rises only when an older release could not read the new form.
-_FORMAT_VERSION = 1
+# Rises only when an older release could not read the new form. Version 2 adds what a question with no horizon, labels
+# or another objective needs, and is written only where that is used.
+_FORMAT_VERSION = 2
 
 
-def stamped(state: dict[str, Any]) -> dict[str, Any]:
-    return {**state, "format_version": _FORMAT_VERSION}
+def stamped(state: dict[str, Any], *, is_extended: bool = False) -> dict[str, Any]:
+    return {**state, "format_version": _FORMAT_VERSION if is_extended else 1}
 
 
 def checked(state: dict[str, Any]) -> dict[str, Any]:
     version = state["format_version"]
-    if version != _FORMAT_VERSION:
+    if version not in range(1, _FORMAT_VERSION + 1):
         raise ValueError(f"the pickle's format version is {version}; it needs a newer rcmdp")
     return {key: value for key, value in state.items() if key != "format_version"}
 

@@ -2,20 +2,20 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native
 from ._arguments import Path, flag, instance, items, keywords, named, number, optional_path, path
+from ._frames import frame_of
 from ._keywords import PROBLEM, typed
 from ._model import Model
-from ._problem import Problem, ProblemOptions, problem_inputs
+from ._problem import Horizon, Problem, ProblemOptions, inputs, problem_inputs
 from ._result import Interrupted
 from ._running import Run, SearchOptions, Watcher, run_from, warn, watching
 from ._saving import checked, stamped
-from ._table import frame_of
 from ._text import aligned
 
 if TYPE_CHECKING:
@@ -50,8 +50,11 @@ class Plan:
 class Sweep:
     """The results of a sweep. It is a sequence of dicts, one for each point, as in the command's JSON."""
 
-    def __init__(self, plan: Plan, results: list[str], resumed: int) -> None:
-        self._plan, self._results = plan, results
+    # The files that its report may not replace.
+    _inputs: Sequence[str] = ()
+
+    def __init__(self, plan: Plan, results: list[str], resumed: int, inputs: Sequence[str] = ()) -> None:
+        self._plan, self._results, self._inputs = plan, results, inputs
         self.resumed = resumed
         """How many of the results came from an earlier run."""
 
@@ -71,13 +74,14 @@ class Sweep:
         """A row for each point, with the columns of the saved file."""
         names, *rows = self._tables()["saved"]
         frame = frame_of({name: [row[at] for row in rows] for at, name in enumerate(names)})
-        return frame.astype({"upper_bound": float})
+        return frame.astype({name: float for name in ("reward", "upper_bound", "lower_bound") if name in names})
 
     def report(self, file: Path, title: str | None = None) -> None:
         """Writes charts of the results as one self-contained HTML page."""
         source = self._plan.problem.model._file
         default = "Sweep" if source is None else f"Sweep of {os.path.basename(source)}"
         title = default if title is None else instance("title", title, str, "a string")
+        _native.check_destinations([path("file", file)], list(self._inputs))
         self._plan.native.write_report(path("file", file), title, self._results)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -119,7 +123,7 @@ def _solve_here(
 
 def sweep(
     model: Model | Path,
-    horizon: int,
+    horizon: Horizon = None,
     *,
     vary: Mapping[str, Iterable[float] | Iterable[str]],
     client: "Client | None" = None,
@@ -141,14 +145,15 @@ def sweep(
     variations = _variations(vary, given)
     varied = [value for _, values in variations for value in values]
     plan = Plan(Problem.stated(model, horizon, given, varied), variations, bool(given.get("memory")))
-    table = plan.native.open(out, report, problem_inputs(model, given), restart, run)
+    protected = problem_inputs(model, given)
+    table = plan.native.open(out, report, protected, restart, run)
     total = len(plan.native)
     saved = {index: None if table is None else table.find(plan.native, index) for index in range(total)}
     results = {index: result for index, result in saved.items() if result is not None}
     resumed, pending = len(results), [index for index in saved if index not in results]
 
     def so_far() -> Sweep:
-        return Sweep(plan, [results[index] for index in sorted(results)], resumed)
+        return Sweep(plan, [results[index] for index in sorted(results)], resumed, protected + inputs(out))
 
     try:
         with watching(given.get("progress")) as watcher:

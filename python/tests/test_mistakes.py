@@ -106,8 +106,8 @@ def test_arrays(keywords, error, phrase):
         (lambda: Model.from_arrays(P, R), TypeError, "'order'"),  # type: ignore[call-arg]
         (lambda: Model.from_frame(FRAME.drop(columns="action")), ValueError, "frame: there is no column 'action'"),
         (lambda: Model.from_frame(FRAME.assign(state=np.nan)), ValueError, "frame['state'] has a missing label"),
-        (lambda: Model.from_frame(FRAME.assign(reward="1")), TypeError, "frame['reward'] must be"),
-        (lambda: Model.from_frame(FRAME.assign(step=0.5)), ValueError, "frame['step'] holds 0.5"),
+        (lambda: Model.from_frame(FRAME.assign(reward=1j)), TypeError, "frame['reward'] must be"),
+        (lambda: Model.from_frame(FRAME.assign(step=0.5)), ValueError, "frame: row 0: step is 0.5"),
         (lambda: Model.from_frame({"state": [0], "action": []}), ValueError, "frame['action'] has 0 entries"),
         (lambda: Model.from_gymnasium(gymnasium.make("Blackjack-v1")), TypeError, "env must be an environment with"),
         (lambda: Model.from_gymnasium(gymnasium.make("FrozenLake-v1"), cost=str), TypeError, "what cost returns"),  # type: ignore[arg-type]
@@ -132,7 +132,7 @@ def test_a_result_never_replaces_its_own_model():
             rcmdp.solve(model, 2, policy_out="./model.csv")
 
 
-ALSO_CALLED = {"frontier_out": "frontier", "groups": "groups|no features"}
+ALSO_CALLED = {"frontier_out": "frontier", "groups": "groups|no features", "step_column": "step.column"}
 CALLS = {
     "solve": (rcmdp.solve, {"model": MACHINE, "horizon": 2}, rcmdp._planning.SolveOptions),
     "wasserstein": (rcmdp.solve, {"model": MACHINE, "horizon": 2, "set": "wasserstein", "coordinates": None}, None),
@@ -169,4 +169,4 @@ def test_any_odd_value_works_or_is_blamed_on_its_argument(call):
             except (TypeError, ValueError) as error:
                 if not re.search(ALSO_CALLED.get(name, name), str(error)) and not (name == "progress" and value is len):
                     unnamed.append(f"{name}={value!r}: {error}"[:200])
-    assert unnamed == []
+    assert not unnamed, "\n".join(unnamed)

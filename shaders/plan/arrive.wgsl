@@ -36,6 +36,12 @@ fn value_of_arriving(node: u32) -> f32 {
     var value = -params.discount * ledger[params.ledger_at * params.planes + plane].x;
     if live[node] != 0u && params.continues != 0u {
         value = params.discount * values[plane * params.nodes + node];
+    } else {
+        for (var left = params.ending_signals; left != 0u; left &= left - 1u) {
+            let signal = firstTrailingBit(left);
+            let table = countOneBits(params.arrival_signals) + rank_among(params.ending_signals, signal);
+            value += blend_factor(signal) * arrival_payoffs[table * params.nodes + node];
+        }
     }
     for (var left = params.arrival_signals; left != 0u; left &= left - 1u) {
         let signal = firstTrailingBit(left);

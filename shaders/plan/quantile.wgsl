@@ -1,13 +1,16 @@
-// The weighted quantile that is the dual solution of both TV and Wasserstein. The ball supplies `split(trial)`: the
+// The weighted quantile that is the dual solution of TV, the boxes and Wasserstein. The ball supplies `split(trial)`: the
 // weight above the trial and the dual there, in `sums.xy`, with the nearest breakpoint above it in `low` and the
 // nearest one not above it in `high`.
+
+// That of a whole row. It only steers the trials.
+var<private> total_weight = 1.0;
 
 // The lowest breakpoint with no more than the budget above it. Each pass snaps one end of a bracket to a breakpoint,
 // so the answer is exact. The first tries the guess and the second its neighbour. Later passes interpolate.
 fn upper_quantile(ends: vec2<f32>, guess: f32) -> f32 {
     var low = ends.x;
     var high = ends.y;
-    var weight_from_low = 1.0;
+    var weight_from_low = total_weight;
     var weight_above_high = 0.0;
     var trial = guess;
     // Halving every fourth pass crosses all of f32 within this many.

@@ -8,14 +8,15 @@
 // on every pass.
 
 // By field, then slot: the row, the node, the budget, and the payoffs of `params.slot_signals`. Then, from
-// `params.slices_at`, the first entry and the depth of each slice.
+// `params.slices_at`, the first entry and the depth of each slice. Then, under a shared radius, the slot of each row.
 @binding(auto) var<storage, read> slots: array<u32>;
 // The next node, and the bits of its probability. A short row is padded with its last entry at probability 0. Then,
-// two to an element, the payoffs of `params.entry_signals`.
+// two to an element, the payoffs of `params.entry_signals` and a box's lower bounds.
 @binding(auto) var<storage, read> entries: array<vec2<u32>>;
 @binding(auto) var<storage, read> arrival: array<f32>;
 @binding(auto) var<storage, read> tree: array<Cell>;
-// In a search, the policy's probability of each row. From `params.duals_at`, the adversary's dual solutions.
+// In a search, the policy's probability of each row. From `params.duals_at`, the adversary's dual solutions. From
+// `params.radii_at`, unless that is 0, each slot's part of a shared radius.
 @binding(auto) var<storage, read_write> strategies: array<f32>;
 
 const EMPTY_SLOT = 0xffffffffu;
@@ -34,8 +35,19 @@ fn take_row(index: u32, column: u32, local: u32) {
     first_entry = slice.x + column + local % TEAM;
     budget = params.budget;
     if params.budget < 0.0 {
-        budget = bitcast<f32>(slots[2u * params.slots + slot]);
+        budget = own_budget();
     }
+    if params.radii_at != 0u {
+        budget = strategies[radius_at()];
+    }
+}
+
+fn own_budget() -> f32 {
+    return bitcast<f32>(slots[2u * params.slots + slot]);
+}
+
+fn radius_at() -> u32 {
+    return params.radii_at + plane * params.slots + slot;
 }
 
 fn dual_at() -> u32 {
@@ -61,17 +73,26 @@ fn next_node(k: u32) -> u32 {
     return entries[entry_at(k)].x;
 }
 
-fn gather(k: u32) -> vec2<f32> {
-    let listed = entries[entry_at(k)];
+// A number from one of the tables that follow the entries themselves.
+fn entry_table(table: u32, at: u32) -> f32 {
+    let stored = table * params.entries + at;
+    return bitcast<f32>(entries[params.entries + stored / 2u][stored % 2u]);
+}
+
+fn gather_at(at: u32) -> vec2<f32> {
+    let listed = entries[at];
     var value = arrival[arrival_at(listed.x)];
     if PAYS_BY_ENTRY {
         for (var left = params.entry_signals; left != 0u; left &= left - 1u) {
             let signal = firstTrailingBit(left);
-            let stored = rank_among(params.entry_signals, signal) * params.entries + entry_at(k);
-            value += blend_factor(signal) * bitcast<f32>(entries[params.entries + stored / 2u][stored % 2u]);
+            value += blend_factor(signal) * entry_table(rank_among(params.entry_signals, signal), at);
         }
     }
     return vec2(value, bitcast<f32>(listed.y));
+}
+
+fn gather(k: u32) -> vec2<f32> {
+    return gather_at(entry_at(k));
 }
 
 fn stored_count() -> u32 {

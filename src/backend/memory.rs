@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use crate::Result;
-use crate::model::{Fitted, Geometry, Kernel, Problem, UncertaintySet, limits};
+use crate::model::{Fitted, Geometry, Kernel, Layer, Problem, UncertaintySet, limits};
 
 /// A value of the reward and one of the constrained signal, or a weight on each.
 pub(crate) type Pair = [f64; 2];
@@ -59,6 +59,16 @@ impl Adversary {
         self.transport.as_ref().expect("a set that moves mass by distance has a geometry")
     }
 
+    /// A row's set. In a box, `masses` has its entries and then any outcome that stands for unlisted states.
+    pub fn of_row(&self, problem: &Problem, layer: &Layer, row: usize, masses: Vec<f64>) -> Nominal {
+        if !self.set.is_box() {
+            return self.around(masses, problem.row_radius(layer, row));
+        }
+        let own = problem.row_bounds(layer, row);
+        let bounds = own.all().chain(std::iter::repeat([0.0, 1.0])).take(masses.len()).collect();
+        Nominal { masses, budget: own.free_mass(), sources: Vec::new(), bounds }
+    }
+
     /// The ball of this radius around a nominal law.
     pub fn around(&self, masses: Vec<f64>, radius: f64) -> Nominal {
         match &self.transport {
@@ -66,8 +76,9 @@ impl Adversary {
                 budget: (radius / transport.unit).min(2.0).powf(transport.order),
                 sources: (0..masses.len()).filter(|&node| masses[node] > 0.0).collect(),
                 masses,
+                bounds: Vec::new(),
             },
-            None => Nominal { masses, budget: radius, sources: Vec::new() },
+            None => Nominal { masses, budget: radius, sources: Vec::new(), bounds: Vec::new() },
         }
     }
 }
@@ -76,10 +87,12 @@ impl Adversary {
 pub(crate) struct Nominal {
     /// For each outcome within reach.
     pub masses: Vec<f64>,
-    /// The most divergence or transport cost.
+    /// The most divergence or transport cost, or the free mass of a box.
     pub budget: f64,
     /// The outcomes that a transport plan takes mass from; none unless the set moves mass by distance.
     pub sources: Vec<usize>,
+    /// For each outcome; empty unless the set is a box.
+    pub bounds: Vec<[f64; 2]>,
 }
 
 impl Nominal {

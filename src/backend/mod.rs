@@ -6,14 +6,16 @@
 
 pub(crate) mod linear;
 pub(crate) mod memory;
+mod rows;
 mod tilt;
 
 use std::time::Duration;
 
+pub(crate) use rows::{Ask, LawSolver, RowSolver, Saddle, Sharing};
 pub(crate) use tilt::{GRACE, LEAST_PROBABILITY, LOWEST_LOGIT, STRAY_SHARE, Tilt, UNREACHED};
 
 use crate::Result;
-use crate::model::{Problem, Rule};
+use crate::model::{Layer, Problem, Rule};
 
 /// The most tilts in one call of [`Backend::predict`].
 pub(crate) const MAX_PREDICTIONS: usize = 64;
@@ -25,6 +27,8 @@ pub(crate) const UNVISITED: f64 = 1e-24;
 pub(crate) struct Turn {
     /// An index into the tables of [`Backend::reserve`].
     pub table: usize,
+    /// The steps before it, over which signals with a lower discount than the problem's have faded.
+    pub step: usize,
     pub layer: usize,
     /// The layer under which an episode goes on, if it does.
     pub next_layer: Option<usize>,
@@ -33,9 +37,10 @@ pub(crate) struct Turn {
 impl Turn {
     /// A step of a problem with a last one.
     pub fn at(problem: &Problem, step: usize) -> Self {
-        let layer = |step: usize| problem.model().layer_index(step);
+        let layer = |step: usize| problem.table().layer_index(step);
         Self {
             table: step,
+            step,
             layer: layer(step),
             next_layer: (step + 1 < problem.horizon()).then(|| layer(step + 1)),
         }
@@ -43,7 +48,7 @@ impl Turn {
 
     /// Whether the episode goes on after a move into `node`.
     pub fn continues(self, problem: &Problem, node: usize) -> bool {
-        !problem.model().ends_on_entry[node]
+        !problem.table().ends_on_entry[node]
             && self.next_layer.is_some_and(|layer| !problem.layers()[layer].rows(node).is_empty())
     }
 }
@@ -56,7 +61,8 @@ pub(crate) enum Scope {
     TakenRows,
 }
 
-/// How a node's value follows from the Q values of its rows. Ties go to the first action.
+/// How a node's value follows from the Q values of its rows. Ties go to the first action. Under a shared radius the
+/// best is a mix.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Decision<'a> {
     Best,
@@ -114,6 +120,21 @@ pub(crate) struct Diversion {
     /// The listed entry that it is, unless the adversary chose the node.
     pub entry: Option<usize>,
     pub probability: f64,
+}
+
+impl Diversion {
+    /// A row's own law.
+    pub fn nominal(layer: &Layer, row: usize) -> impl Iterator<Item = Self> {
+        let listed = layer
+            .entries(row)
+            .zip(&layer.next[layer.entries(row)])
+            .zip(&layer.probability[layer.entries(row)]);
+        listed.map(|((entry, &node), &probability)| Self {
+            node: node as usize,
+            entry: Some(entry),
+            probability,
+        })
+    }
 }
 
 /// A problem, uploaded once to the place where it is computed.

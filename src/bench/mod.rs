@@ -9,7 +9,7 @@ use std::time::Instant;
 use serde::Serialize;
 
 use crate::engine::{Engine, Place};
-use crate::model::{Ball, Constraint, Model, Problem, Start};
+use crate::model::{Ball, Constraint, Coupling, Model, Problem, Start};
 use crate::plan::Horizon;
 use crate::problems::{Garnet, queue};
 use crate::{BackendKind, Result, Solution, Solver, Status, plan};
@@ -18,6 +18,8 @@ use crate::{BackendKind, Result, Solution, Solver, Status, plan};
 const REFERENCE_WORK: usize = 20_000_000;
 /// Under Wasserstein its work grows with the square of the states.
 const REFERENCE_SPATIAL_STATES: usize = 600;
+/// Under a shared radius it takes this many times as long.
+const COUPLED_SLOWNESS: usize = 100;
 /// A successor and a probability.
 const BYTES_PER_TRANSITION: f64 = 8.0;
 
@@ -40,6 +42,7 @@ pub(crate) struct Workload {
     pub mixed_lengths: bool,
     pub horizon: usize,
     pub radius: f64,
+    pub coupling: Coupling,
     pub seed: u64,
     /// Without one, the start is uniform.
     pub start: Option<usize>,
@@ -105,7 +108,11 @@ impl Workload {
 
     fn problem(&self, model: Arc<Model>, ball: Ball) -> Result<Problem> {
         let start = self.start.map(Start::state).unwrap_or_default();
-        Problem::builder(model, self.horizon).start(start).ball(ball).radius(self.radius).build()
+        let builder = match ball {
+            Ball::Interval => Problem::builder(model.with_relative_intervals(self.radius), self.horizon),
+            _ => Problem::builder(model, self.horizon).radius(self.radius),
+        };
+        builder.start(start).ball(ball).coupling(self.coupling).build()
     }
 
     fn solve_constrained(&self, problem: &Problem, solver: &Solver) -> Result<Constrained> {
@@ -199,6 +206,11 @@ impl Bench {
         let Workload { states, actions, branching, horizon, .. } = self.workload;
         let affordable = REFERENCE_WORK / horizon / actions / branching;
         let spatial = if matches!(ball, Ball::Wasserstein(_)) { REFERENCE_SPATIAL_STATES } else { states };
+        let affordable = if self.workload.coupling == Coupling::State {
+            affordable / COUPLED_SLOWNESS
+        } else {
+            affordable
+        };
         let checked = affordable.min(spatial).max(branching).min(states);
         let problem =
             Workload { start: None, ..self.workload }.problem(self.workload.model(checked)?, ball)?;

@@ -49,6 +49,7 @@ fn stages() -> Vec<(String, Check)> {
     });
     let later = [
         named("constrained", solves::constrained),
+        named("no-horizon", solves::endless),
         named("memory", solves::memory),
         named("offline", solves::offline),
         named("copy", speed::copy),

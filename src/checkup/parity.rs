@@ -8,14 +8,14 @@ use super::Log;
 use crate::Result;
 use crate::backend::{Backend, Edit, Scope, Tilt};
 use crate::gpu::{Device, Gpu, Options};
-use crate::model::{Ball, Model, Payoffs, Problem, Reach};
+use crate::model::{Ball, Coupling, Model, Payoffs, Problem, Reach};
 use crate::plan::{Horizon, Survey};
 use crate::problems::Garnet;
 use crate::progress::Monitor;
 use crate::reference::Reference;
 
 /// For values near 1, after three iterations in f32.
-const TOLERANCE: f64 = 2e-4;
+pub(super) const TOLERANCE: f64 = 2e-4;
 
 pub(super) struct Case {
     pub name: &'static str,
@@ -23,13 +23,18 @@ pub(super) struct Case {
     radius: f64,
     /// Whether the second signal pays for each transition, and not for entering a state.
     by_entry: bool,
+    coupling: Coupling,
 }
 
 const fn case(name: &'static str, ball: Ball, radius: f64, by_entry: bool) -> Case {
-    Case { name, ball, radius, by_entry }
+    Case { name, ball, radius, by_entry, coupling: Coupling::Row }
 }
 
-pub(super) static CASES: [Case; 8] = [
+const fn shared(name: &'static str, ball: Ball, radius: f64, by_entry: bool) -> Case {
+    Case { coupling: Coupling::State, ..case(name, ball, radius, by_entry) }
+}
+
+pub(super) static CASES: [Case; 15] = [
     case("nominal", Ball::Tv(Reach::Anywhere), 0.0, true),
     case("tv", Ball::Tv(Reach::Anywhere), 0.1, false),
     case("tv-by-transition", Ball::Tv(Reach::Anywhere), 0.1, true),
@@ -38,11 +43,24 @@ pub(super) static CASES: [Case; 8] = [
     case("kl", Ball::Kl, 0.1, false),
     case("wasserstein-1", Ball::Wasserstein(1.0), 3.0, false),
     case("wasserstein-2", Ball::Wasserstein(2.0), 3.0, false),
+    case("interval", Ball::Interval, 0.3, false),
+    case("linf", Ball::Linf, 0.01, true),
+    case("cvar", Ball::Cvar, 0.2, false),
+    case("contamination", Ball::Contamination(Reach::Anywhere), 0.1, true),
+    shared("tv-shared", Ball::Tv(Reach::Anywhere), 0.3, true),
+    shared("chi2-shared", Ball::ChiSquared, 0.5, false),
+    shared("kl-shared", Ball::Kl, 0.3, true),
 ];
 
 impl Case {
     fn problem(&self) -> Result<Problem> {
-        let problem = Problem::builder(garnet(self.by_entry)?, 3).ball(self.ball).radius(self.radius);
+        // The reference is a hundred times as slow on a shared radius.
+        let model = garnet(if self.coupling == Coupling::State { 16 } else { 150 }, self.by_entry)?;
+        let problem = match self.ball {
+            Ball::Interval => Problem::builder(model.with_relative_intervals(self.radius), 3),
+            _ => Problem::builder(model, 3).radius(self.radius),
+        };
+        let problem = problem.ball(self.ball).coupling(self.coupling);
         problem.discount(0.9).at_most("utility", 0.0).build()
     }
 
@@ -64,7 +82,7 @@ impl Case {
 }
 
 /// The largest; NaN if any is.
-fn difference(found: &[f64], expected: &[f64]) -> f64 {
+pub(super) fn difference(found: &[f64], expected: &[f64]) -> f64 {
     let differences = found.iter().zip(expected).map(|(found, expected)| (found - expected).abs());
     differences.max_by(f64::total_cmp).unwrap_or(f64::NAN)
 }
@@ -77,6 +95,16 @@ fn trace(problem: &Problem, backend: &mut dyn Backend) -> Result<Vec<f64>> {
     for (index, (share, weights)) in [(0.3, [1.0, 0.0]), (0.7, [0.2, 1.0])].into_iter().enumerate() {
         seen.push(passes.hold_greedy(&weights)?);
         seen.extend(passes.evaluate_held()?);
+        if problem.set().is_shared {
+            // A best mix may leave its adversary a choice of laws, so go on from a policy that has no such ties.
+            for pull in [0.0, 1.0 + share] {
+                passes.survey(2, Survey::exact(Scope::AllRows), &[])?;
+                passes.backend.edit(Edit::Tilt(&Tilt {
+                    afresh: true,
+                    ..Tilt::plain(vec![0.0, pull], vec![0.0, 1.0])
+                }))?;
+            }
+        }
         seen.extend(passes.survey(1, Survey::exact(Scope::TakenRows), &[])?.values);
         if index == 0 {
             passes.backend.edit(Edit::ClearMix)?;
@@ -101,15 +129,14 @@ fn trace(problem: &Problem, backend: &mut dyn Backend) -> Result<Vec<f64>> {
 }
 
 /// Its rows have every shape that a kernel serves. Few need a workgroup each, since a software adapter is slow on those.
-fn garnet(by_entry: bool) -> Result<Arc<Model>> {
-    const STATES: usize = 150;
-    let mut model = Garnet::new(STATES, 3, STATES).mixed_lengths(true).seed(3).build()?;
+fn garnet(states: usize, by_entry: bool) -> Result<Arc<Model>> {
+    let mut model = Garnet::new(states, 3, states).mixed_lengths(true).seed(3).build()?;
     let uneven = |count: usize| (0..count).map(|index| (index as f64).sin());
     let layer = &mut model.layers[0];
     layer.payoffs[1] = if by_entry {
         Payoffs::Transition(uneven(layer.entry_count()).collect())
     } else {
-        Payoffs::NextState(uneven(STATES).collect())
+        Payoffs::NextState(uneven(states).collect())
     };
     model.columns[1].kind = layer.payoffs[1].kind();
     Ok(model.into())

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Counted, Log};
+use super::{Counted, Log, parity};
+use crate::backend::{Ask, RowSolver, Sharing};
 use crate::engine::Settings;
-use crate::gpu::Device;
+use crate::gpu::{Device, Gpu, Options};
 use crate::offline::{Features, OfflineProblem};
 use crate::problems::{AmericanPut, Garnet, RandomLinear, grid_world};
-use crate::{BackendKind, Ball, Problem, Reach, Result, Solution, Solver, Start, Status};
+use crate::reference::ReferenceRows;
+use crate::{BackendKind, Ball, Coupling, Problem, Reach, Result, Solution, Solver, Start, Status};
 
 /// Two local searches may end this share of the reward apart.
 const SEARCH_TOLERANCE: f64 = 3e-3;
@@ -46,12 +48,49 @@ pub(super) fn constrained(device: &Arc<Device>, log: &mut Log) -> Result<()> {
     Ok(())
 }
 
+/// The host proves each value and corrects the device's choices, so the device's Q values are also checked on their own.
+pub(super) fn endless(device: &Arc<Device>, log: &mut Log) -> Result<()> {
+    let garnet = Problem::without_horizon(Garnet::new(40, 3, 5).build()?).radius(0.05);
+    let grid = Problem::without_horizon(grid_world(4, 0)?).start(Start::state(0)).ball(Ball::Kl).radius(0.01);
+    for (name, problem) in [
+        ("discounted", garnet.clone().discount(0.95)),
+        (
+            "with a shared radius",
+            garnet.clone().discount(0.9).ball(Ball::ChiSquared).coupling(Coupling::State),
+        ),
+        ("on average", garnet.average(true)),
+        ("the chance of reaching a state", grid.maximize("ever:15")),
+    ] {
+        let problem = problem.build()?;
+        let [cpu, gpu] = on_both(|solver| solver.solve(&problem))?;
+        let future: Vec<f64> = (0..problem.node_count()).map(|node| (node as f64).sin()).collect();
+        let wanted = vec![true; problem.layer(0).row_count()];
+        let ask = Ask {
+            weights: &[1.0],
+            future: &future,
+            wanted: &wanted,
+            sharing: Sharing::Against(gpu.policy.rule(0)),
+        };
+        let (mut found, mut expected) = (vec![0.0; wanted.len()], vec![0.0; wanted.len()]);
+        Gpu::new(&problem, device, Options::default())?.values(ask, &mut found)?;
+        ReferenceRows(problem.clone()).values(ask, &mut expected)?;
+        let difference = parity::difference(&found, &expected);
+        let figures = json!({"reward": gpu.reward, "cpu_reward": cpu.reward, "difference": difference});
+        log.add(name, agree(&cpu, &gpu) && difference <= parity::TOLERANCE, figures);
+    }
+    Ok(())
+}
+
 /// The host proves both ends of a certificate, so a faulty device shows as a gap that does not close.
 pub(super) fn memory(_: &Arc<Device>, log: &mut Log) -> Result<()> {
     const GAP: f64 = 3e-3;
-    for (ball, radius) in
-        [(Ball::default(), 0.1), (Ball::ChiSquared, 0.1), (Ball::Kl, 0.05), (Ball::Wasserstein(1.0), 0.2)]
-    {
+    for (ball, radius) in [
+        (Ball::default(), 0.1),
+        (Ball::ChiSquared, 0.1),
+        (Ball::Kl, 0.05),
+        (Ball::Wasserstein(1.0), 0.2),
+        (Ball::Linf, 0.05),
+    ] {
         let problem = Problem::builder(Garnet::new(6, 2, 3).build()?, 4).start(Start::state(0));
         let problem = problem.ball(ball).radius(radius).at_least("utility", 1.7).build()?;
         let [cpu, gpu] = on_both(|solver| solver.gap(GAP).solve_with_memory(&problem))?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::chain::ChainOut;
 use super::common::Common;
 use super::problem::ProblemArgs;
 use super::summary::Summary;
@@ -18,7 +19,7 @@ pub(super) struct Target {
     /// A saved policy
     #[arg(long, value_name = "FILE")]
     pub policy: PathBuf,
-    /// Whose adversary: the reward's, or that of a signal with a floor or a cap [default: reward]
+    /// Whose adversary: the objective's, or that of a signal with a floor or a cap [default: the objective]
     #[arg(long, value_name = "COLUMN")]
     pub signal: Option<String>,
     #[command(flatten)]
@@ -26,21 +27,16 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn inputs(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.problem.inputs().chain([self.policy.as_path()])
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        self.problem.inputs().chain([self.policy.clone()])
     }
 
-    /// Reads the policy, of whichever kind it is, for a job.
     pub fn with_policy<T>(&self, problem: &Problem, job: impl FnOnce(AnyPolicy) -> Result<T>) -> Result<T> {
-        if io::holds_memory_policy(&self.policy) {
-            job((&io::read_memory_policy(&self.policy)?).into())
-        } else {
-            job((&io::read_policy(&self.policy, problem)?).into())
-        }
+        super::evaluate::with_policy(&self.policy, problem, job)
     }
 
     pub fn adversary(&self, problem: &Problem, common: &Common) -> Result<Adversary> {
-        let signal = self.signal.as_deref().unwrap_or(&problem.model().columns[0].name);
+        let signal = self.signal.as_deref().unwrap_or(problem.objective());
         self.with_policy(problem, |policy| {
             common.with_solver(|solver| solver.adversary(problem, policy, signal))
         })
@@ -49,7 +45,7 @@ impl Target {
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Save the worst-case model: CSV, or NumPy arrays if the name ends in .npz
+    /// Save the worst-case model: CSV, or .parquet or .npz; with no horizon also .drn or .umb
     #[arg(long, value_name = "FILE")]
     model_out: Option<PathBuf>,
     /// Save the policy as it acts on that model, whose states tell any memories apart
@@ -58,6 +54,8 @@ pub(super) struct Args {
     /// Save every state's harm and visits as CSV
     #[arg(long, value_name = "FILE")]
     states_out: Option<PathBuf>,
+    #[command(flatten)]
+    chain: ChainOut,
     /// How many of the most exploited states to show
     #[arg(long, value_name = "N", default_value_t = 5)]
     top: usize,
@@ -66,7 +64,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
-    output::check_destinations([&args.model_out, &args.policy_out, &args.states_out], args.target.inputs())?;
+    output::check_destinations(
+        [&args.model_out, &args.policy_out, &args.states_out, args.chain.path()?],
+        args.target.inputs(),
+    )?;
     let problem = args.target.problem.load()?;
     let adversary = args.target.adversary(&problem, common)?;
     args.model_out.iter().try_for_each(|path| io::write_model(path, adversary.problem.model()))?;
@@ -90,6 +91,11 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
             "Exploited",
             format_args!("state {state}: {harm} ({share:.1}%); visits go from {usual} to {worst}"),
         );
+    }
+    if args.chain.path()?.is_some() {
+        args.target.with_policy(&problem, |policy| {
+            args.chain.save(&problem, policy, signal, common, &mut summary)
+        })?;
     }
     summary
         .problem(&problem)

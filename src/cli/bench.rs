@@ -7,7 +7,7 @@ use super::{Outcome, output};
 use crate::bench::{Bench, Family, Measurement, Workload};
 use crate::brief::brief;
 use crate::request::{ReachName, Set, count};
-use crate::{BackendKind, Ball, Reach};
+use crate::{BackendKind, Coupling};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,22 +29,19 @@ pub(super) struct Args {
     /// The number of steps
     #[arg(long, value_name = "H", default_value_t = 20)]
     horizon: usize,
-    /// The balls
-    #[arg(
-        long,
-        value_enum,
-        ignore_case = true,
-        value_delimiter = ',',
-        default_value = "tv,chi2,kl,wasserstein"
-    )]
+    /// The sets [default: tv,chi2,kl,wasserstein; under --coupling state, the first three]
+    #[arg(long, value_enum, ignore_case = true, value_delimiter = ',')]
     set: Vec<Set>,
-    /// The radius
+    /// What the radius is spent on
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    coupling: Coupling,
+    /// The radius; an interval reaches this share of its probability to either side
     #[arg(long, value_name = "R", default_value_t = 0.1)]
     radius: f64,
     /// Several back ends to compare, in place of --backend
     #[arg(long, value_enum, ignore_case = true, value_delimiter = ',', value_name = "BACKEND,...")]
     backends: Vec<BackendKind>,
-    /// Where a TV adversary may send probability
+    /// Where a TV or contamination adversary may send probability
     #[arg(long, value_enum, ignore_case = true, default_value = "anywhere")]
     reach: ReachName,
     /// The state to start in [default: uniform]
@@ -74,15 +71,15 @@ const HEADINGS: [&str; 9] = [
 ];
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
-    let Args { family, mixed_lengths, horizon, radius, seed, start, threshold, .. } = *args;
+    let Args { family, mixed_lengths, horizon, radius, coupling, seed, start, threshold, .. } = *args;
     let (actions, branching) = match family {
         Family::Garnet => (args.actions, args.branching),
         Family::Queue => (3, 3),
     };
-    let ball = |set: Set| match (set, args.reach) {
-        (Set::Tv, ReachName::Listed) => Ball::Tv(Reach::Listed),
-        _ => set.ball(),
-    };
+    let ball = |set: Set| set.ball_with(Some(args.reach), None);
+    let usual = [Set::Tv, Set::Chi2, Set::Kl, Set::Wasserstein];
+    let usual = if coupling == Coupling::State { &usual[..3] } else { &usual };
+    let sets = if args.set.is_empty() { usual } else { &args.set };
     let backends = if args.backends.is_empty() { &[common.backend] } else { args.backends.as_slice() };
     let (mut runs, mut table, mut notes) = (Vec::new(), vec![HEADINGS.map(String::from)], Vec::new());
     for &states in &args.states {
@@ -94,12 +91,12 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
             mixed_lengths,
             horizon,
             radius,
+            coupling,
             seed,
             start,
             threshold,
         })?;
-        for (&set, &backend) in
-            args.set.iter().flat_map(|set| backends.iter().map(move |backend| (set, backend)))
+        for (&set, &backend) in sets.iter().flat_map(|set| backends.iter().map(move |backend| (set, backend)))
         {
             let found = common
                 .with_solver(|solver| bench.measure(ball(set), &solver.backend(backend), args.constrained))?;

@@ -33,7 +33,19 @@ pub(super) fn run(args: &ModelArgs, common: &Common) -> Outcome {
 fn describe(model: &Model, args: &ModelArgs, summary: &mut Summary) -> crate::Result<()> {
     let steps = model.steps().map_or("the same table at every step".to_owned(), |steps| steps.to_string());
     summary.model(model).line("Steps", steps);
+    if !model.has_reward {
+        summary.warn(&["there is no column 'reward', so a solve needs --maximize or --minimize".to_owned()]);
+    }
     let start = args.start(model)?;
+    model.start().into_iter().for_each(|own| _ = summary.line("Start", own));
+    if model.labels().len() > 0 {
+        let sizes = model.labels().map(|(name, states)| (name.to_owned(), json!(states.len())));
+        let listed: Vec<String> =
+            model.labels().map(|(name, states)| format!("{name} ({})", states.len())).collect();
+        summary
+            .line("Labels", listed.join(", "))
+            .fields(json!({"labels": serde_json::Map::from_iter(sizes)}));
+    }
     let (terminal, unreachable) = (model.terminal_states(), model.unreachable_states(start.as_ref())?);
     let from = if start.is_some() { "the start" } else { "any other state" };
     let names = |states: &[crate::Label]| states.iter().map(ToString::to_string).collect::<Vec<_>>();

@@ -66,7 +66,7 @@ pub(super) struct Target {
     /// Which draw, where the problem is random
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Where to write the model: CSV, or NumPy arrays if the name ends in .npz
+    /// Where to write the model: CSV, or .parquet, .npz, .drn or .umb
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
 }
@@ -101,7 +101,7 @@ fn save_fixed(
 }
 
 fn save(out: &Path, common: &Common, unused: &[String], generate: impl FnOnce() -> Result<Model>) -> Outcome {
-    output::check_destination(out, [])?;
+    output::check_destination(out, None::<&Path>)?;
     let model = generate()?;
     io::write_model(out, &model)?;
     Summary::default()

@@ -99,7 +99,7 @@ impl Target {
         std::fs::create_dir_all(&self.out).map_err(|cause| Error::io(&self.out, cause))?;
         let paths = [if self.npz { "log.npz" } else { "log.csv" }, name, "truth.json"]
             .map(|name| self.out.join(name));
-        paths.iter().try_for_each(|path| io::check_destination(path, []))?;
+        paths.iter().try_for_each(|path| io::check_destination(path, None::<&std::path::Path>))?;
         io::write_log(&paths[0], log)?;
         write(&paths[1])?;
         io::write_json(&paths[2], &truth.to_json())?;

@@ -33,7 +33,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let search = SearchOptions { time_limit: args.time_limit, ..SearchOptions::default() };
     common.check()?;
     search.check()?;
-    args.learning.check_beside(&args.problem.options)?;
+    args.learning.check_beside(&args.problem.options, args.problem.horizon().is_some())?;
     output::check_destinations([&args.policy_out, &args.model_out], args.problem.inputs())?;
     let started = Instant::now();
     let truth = args.problem.load()?;
@@ -45,9 +45,10 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     args.policy_out.iter().try_for_each(|path| io::write_policy(path, &solution.policy))?;
     let judged = common.quiet_solver().evaluate(&truth, &solution.policy)?;
 
+    let step = if truth.is_endless() { "" } else { "step, " };
     let mut summary = Summary::default();
     summary
-        .solution(&solution)
+        .solution(&solution, &truth)
         .line("True reward", format_args!("{} in the worst case", brief(judged.reward)));
     judged
         .constraints
@@ -55,7 +56,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         .for_each(|constraint| _ = summary.line("True constraint", describe(constraint)));
     summary.line(
         "Samples",
-        format_args!("{} for each step, state and action; {} in all", sampled.per_row, brief(sampled.total)),
+        format_args!("{} for each {step}state and action; {} in all", sampled.per_row, brief(sampled.total)),
     );
     if let Some(penalty) = sampled.penalty.filter(|_| !truth.constraints().is_empty()) {
         let moved = if sampled.margin > 0.0 { "tightened" } else { "loosened" };

@@ -2,9 +2,12 @@
 
 mod act;
 mod adversary;
+mod allocator;
 mod bench;
+mod chain;
 mod check;
 mod common;
+mod convert;
 mod device_check;
 mod devices;
 mod evaluate;
@@ -21,6 +24,8 @@ mod simulate;
 mod solve;
 mod summary;
 mod sweep;
+
+pub use allocator::Allocator;
 
 use std::ffi::OsString;
 
@@ -40,7 +45,8 @@ struct Cli {
     common: common::Common,
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 error, 2 bad usage, 3 no feasible policy, 130 interrupted.";
+const EXIT_CODES: &str =
+    "Exit codes: 0 done, 1 error, 2 bad usage, 3 no feasible policy or an infinite value, 130 interrupted.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -50,6 +56,8 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Describe a model file, or list all its faults
     Check(problem::ModelArgs),
+    /// Write a model in another format
+    Convert(convert::Args),
     /// Solve at several radii, thresholds or sets, and chart the results
     Sweep(sweep::Args),
     /// Show the worst-case model for a saved policy, and the states that it exploits
@@ -105,6 +113,7 @@ pub(crate) fn run_as(
     program: &[OsString],
     arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
 ) -> u8 {
+    allocator::take_charge();
     let Cli { command, common } = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
@@ -116,6 +125,7 @@ pub(crate) fn run_as(
         Command::Solve(args) => solve::run(&args, &common),
         Command::Evaluate(args) => evaluate::run(&args, &common),
         Command::Check(args) => check::run(&args, &common),
+        Command::Convert(args) => convert::run(&args, &common),
         Command::Sweep(args) => sweep::run(&args, &common),
         Command::Adversary(args) => adversary::run(&args, &common),
         Command::Simulate(args) => simulate::run(&args, &common),

@@ -24,7 +24,7 @@ const NAMED_FEATURES: usize = 6;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(super) struct Args {
-    /// A CSV file with episode, step, state, action, reward and next_state; or .npz in D4RL's layout
+    /// A table with episode, step, state, action, reward and next_state (CSV, .xlsx or .parquet), or .npz in D4RL's layout
     log: PathBuf,
     /// Save the policy: as CSV if the features are a table, and otherwise as JSON
     #[arg(long, value_name = "FILE")]
@@ -89,7 +89,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     }
 
     let mut summary = Summary::default();
-    summary.solution(&learned.solution);
+    summary.reward_solution(&learned.solution);
     if let Some(truth) = &truth {
         judge(&mut summary, &problem, truth.evaluate(&problem, &learned.solution.policy)?);
     }

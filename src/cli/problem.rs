@@ -4,18 +4,21 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::error::invalid;
-use crate::model::{Label, Model, ModelOptions, PayoffKind, Problem, Start};
-use crate::request::{ProblemOptions, assignment};
+use crate::model::{Label, Model, ModelFormat, ModelOptions, PayoffKind, Problem, Start};
+use crate::request::{ProblemOptions, QuestionOptions, assignment};
 pub(super) use crate::request::{Set, count};
 use crate::{Result, io};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(super) struct ModelArgs {
-    /// A CSV or .npz table with state, action, next_state, probability and reward
+    /// A table with state, action, next_state, probability and reward (CSV, .xlsx, .parquet or .npz), or a model checker's file (.tra, .drn or .umb)
     #[arg(help_heading = "Arguments")]
     pub model: PathBuf,
-    /// A state, or a CSV file with state and probability [default: uniform over non-terminal states]
+    /// The format of a model checker's file whose name does not say
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<ModelFormat>,
+    /// A state, or a CSV file with state and probability [default: the model's own, or uniform over non-terminal states]
     #[arg(long, value_name = "STATE|FILE")]
     start: Option<String>,
     /// States that end the episode, whatever rows they have
@@ -24,6 +27,9 @@ pub(super) struct ModelArgs {
     /// What a column's payoff depends on: row, next-state or transition [default: the first that fits]
     #[arg(long, value_name = "COLUMN=KIND", value_parser = assignment::<PayoffKind>)]
     payoff: Vec<(String, PayoffKind)>,
+    /// A column, such as age, that is the step; it is counted from its lowest value
+    #[arg(long, value_name = "NAME")]
+    step_column: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -31,9 +37,14 @@ pub(super) struct ModelArgs {
 pub(super) struct ProblemArgs {
     #[command(flatten)]
     pub source: ModelArgs,
-    /// The number of steps
-    #[arg(long, value_name = "H", value_parser = count::<usize>)]
-    horizon: usize,
+    /// The number of steps. With none, totals are discounted or run until the episode ends
+    #[arg(long, value_name = "H", default_value = "inf", value_parser = steps)]
+    horizon: Steps,
+    #[command(flatten)]
+    question: QuestionOptions,
+    /// A CSV file with state and a column for each signal: what is paid once, where an episode ends
+    #[arg(long, value_name = "FILE")]
+    end_values: Option<PathBuf>,
     #[command(flatten)]
     pub options: ProblemOptions,
     /// A CSV file with a point for each state, for Wasserstein [default: state ids on a line]
@@ -41,28 +52,53 @@ pub(super) struct ProblemArgs {
     coordinates: Option<PathBuf>,
 }
 
+/// `None` if there is no last one.
+#[derive(Clone, Copy)]
+struct Steps(Option<usize>);
+
+fn steps(text: &str) -> Result<Steps, String> {
+    let is_infinite =
+        text.trim().parse() == Ok(f64::INFINITY) && !text.contains(|letter: char| letter.is_ascii_digit());
+    Ok(Steps(if is_infinite { None } else { Some(count(text)?) }))
+}
+
 impl ModelArgs {
     pub fn options(&self) -> ModelOptions {
         let options =
             self.terminal.iter().fold(ModelOptions::new(), |options, state| options.terminal(state.trim()));
+        let options = self.step_column.iter().fold(options, ModelOptions::step_column);
+        let options = self.format.into_iter().fold(options, ModelOptions::format);
         self.payoff.iter().fold(options, |options, (name, kind)| options.payoff(name, *kind))
     }
 
     pub fn start(&self, model: &Model) -> Result<Option<Start>> {
-        self.start.as_deref().map(|given| read_start(given, model)).transpose()
+        Ok(self
+            .start
+            .as_deref()
+            .map(|given| read_start(given, model))
+            .transpose()?
+            .or(model.start().cloned()))
+    }
+
+    /// Every file that the model and its start may be read from.
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        io::model_files(&self.model, self.format).into_iter().chain(self.start.iter().map(PathBuf::from))
     }
 }
 
 impl ProblemArgs {
     /// Every file that the problem may be read from.
-    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        [
-            Some(self.source.model.as_path()),
-            self.source.start.as_deref().map(Path::new),
-            self.coordinates.as_deref(),
-        ]
-        .into_iter()
-        .flatten()
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        self.source.inputs().chain(self.coordinates.clone()).chain(self.end_values.clone())
+    }
+
+    /// How to read its model, or another of the same world.
+    pub fn model_options(&self) -> ModelOptions {
+        self.question.counting(&self.options.thresholds, self.source.options())
+    }
+
+    pub fn horizon(&self) -> Option<usize> {
+        self.horizon.0
     }
 
     pub fn load(&self) -> Result<Problem, Failure> {
@@ -71,10 +107,20 @@ impl ProblemArgs {
 
     /// For a problem in which a sweep will try these values.
     pub fn load_for(&self, varied: &[String]) -> Result<Problem, Failure> {
-        let settings = self.options.settle(self.coordinates.is_some(), varied)?;
-        let model = io::read_model(&self.source.model, &self.source.options())?;
+        self.options.settle(self.coordinates.is_some(), varied)?;
+        self.question.check(self.horizon().is_some(), self.end_values.is_some())?;
+        let model = io::read_model(&self.source.model, &self.model_options())?;
+        let settings =
+            self.options.for_model(model.means_intervals()).settle(self.coordinates.is_some(), varied)?;
         let start = self.source.start(&model)?.unwrap_or_default();
-        let mut builder = settings.apply(Problem::builder(model, self.horizon)).start(start);
+        if self.question.maximize.is_none() && self.question.minimize.is_none() {
+            model.require_reward().map_err(|error| error.at(self.source.model.display()))?;
+        }
+        let mut builder =
+            self.question.apply(settings.apply(Problem::over(model.into(), self.horizon()))).start(start);
+        if let Some(path) = &self.end_values {
+            builder = builder.end_values(io::read_end_values(path)?);
+        }
         if let Some(path) = &self.coordinates {
             builder = builder.coordinates(io::read_coordinates(path)?);
         }
@@ -85,9 +131,9 @@ impl ProblemArgs {
 /// A state's name wins over a file's, which can always be written `./name`.
 fn read_start(given: &str, model: &Model) -> Result<Start> {
     let label = Label::from(given.trim());
-    if model.states().index_of(&label).is_some() {
+    if model.find_state(&label).is_ok() {
         Ok(Start::State(label))
-    } else if Path::new(given).exists() {
+    } else if io::file_and_sheet(Path::new(given)).0.exists() {
         io::read_start(given)
     } else {
         Err(invalid!("--start: '{given}' is neither a state of the model nor a file"))

@@ -7,7 +7,9 @@ use super::common::Common;
 use super::problem::{Set, count};
 use super::summary::Summary;
 use crate::brief::brief;
+use crate::model::UncertaintySet;
 use crate::offline::EpisodeBound;
+use crate::request::Refusal;
 use crate::request::{Mention, Spelling};
 use crate::{Ball, Result, SampleBound};
 
@@ -62,6 +64,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
+    if let Some(set) = args.set.filter(|set| UncertaintySet::of(set.ball()).is_box()) {
+        let advice = "the theorems are for tv, chi2, kl and wasserstein";
+        Err(Refusal::NotFor { option: set.mention(), job: "samples", advice })?;
+    }
     let mut summary = Summary::default();
     args.states
         .zip(args.actions)

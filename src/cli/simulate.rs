@@ -21,10 +21,13 @@ pub(super) struct Args {
     /// How many episodes to play
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = count::<usize>)]
     episodes: usize,
+    /// With no horizon: the most steps in an episode [default: while the discount leaves any weight; 1000 with --average]
+    #[arg(long, value_name = "N", value_parser = count::<usize>)]
+    max_steps: Option<usize>,
     /// Which draws
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Save every move as a log: CSV, or NumPy arrays if the name ends in .npz
+    /// Save every move as a log: CSV, or .parquet or .npz
     #[arg(long, value_name = "FILE")]
     log_out: Option<PathBuf>,
     #[command(flatten)]
@@ -34,9 +37,10 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let Args { under, target, .. } = args;
     check_simulated_signal(target.signal.is_some(), under == Path::new("worst-case"))?;
-    output::check_destinations([&args.log_out], target.inputs().chain([under.as_path()]))?;
+    output::check_destinations([&args.log_out], target.inputs().chain(io::model_files(under, None)))?;
     let problem = target.problem.load()?;
     let rollouts = Rollouts::new(args.episodes).seed(args.seed).record(args.log_out.is_some());
+    let rollouts = args.max_steps.into_iter().fold(rollouts, Rollouts::max_steps);
     let play = |world: &Problem, policy: AnyPolicy| {
         common.with_solver(|solver| solver.simulate(world, policy, rollouts))
     };
@@ -48,7 +52,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
             (play(&problem, (&policy).into())?, format!("the worst case for {signal}"))
         }
         _ => {
-            let world = problem.nominal_on(io::read_model(under, &target.problem.source.options())?);
+            let world = problem.nominal_on(io::read_model(under, &target.problem.model_options())?);
             let played = world.and_then(|world| play_own(&world));
             (
                 played.map_err(|error| error.at(format_args!("under {}", under.display())))?,
@@ -58,8 +62,11 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     };
     args.log_out.iter().try_for_each(|path| io::write_log(path, &episodes.log()?))?;
 
-    let (spreads, length) =
-        (episodes.spreads(), episodes.lengths.iter().sum::<usize>() as f64 / args.episodes as f64);
+    let mut spreads = episodes.spreads();
+    let is_bound =
+        |name: &str| problem.model().find_column(name).is_ok_and(|column| problem.is_bound(column));
+    spreads.retain(|spread| !is_bound(&spread.name));
+    let length = episodes.lengths.iter().sum::<usize>() as f64 / args.episodes as f64;
     let mut summary = Summary::default();
     summary.line(
         "Episodes",

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::common::Common;
 use super::output;
 use crate::brief::brief;
-use crate::model::{Model, Problem, Sense};
+use crate::model::{Model, Problem, Sense, Timing};
 use crate::request::{Spelling, describe_gap_share};
 use crate::{Certificate, ConstraintValue, Result, Seconds, Solution, Status};
 
@@ -22,6 +22,28 @@ pub(super) struct Summary {
     lines: Vec<(String, String)>,
     fields: Map<String, Value>,
     warnings: Vec<String>,
+}
+
+/// What a solution's `reward` is.
+#[derive(Clone, Copy, Default)]
+struct Objective<'a> {
+    /// `None` for the reward, maximised.
+    name: Option<&'a str>,
+    minimizes: bool,
+}
+
+impl<'a> Objective<'a> {
+    fn of(problem: &'a Problem) -> Self {
+        let is_usual = problem.model().has_reward && problem.signals()[0].column == 0 && !problem.minimizes();
+        Self { name: (!is_usual).then(|| problem.objective()), minimizes: problem.minimizes() }
+    }
+}
+
+/// A value with its proved error, if it has one that is not 0.
+fn with_error(value: f64, error: Option<f64>) -> String {
+    error
+        .filter(|&error| error > 0.0)
+        .map_or(brief(value), |error| format!("{} (error at most {error:.1e})", brief(value)))
 }
 
 impl Summary {
@@ -46,36 +68,53 @@ impl Summary {
         self
     }
 
-    pub fn solution<P>(&mut self, solution: &Solution<P>) -> &mut Self {
-        self.values(solution, false)
+    pub fn solution<P>(&mut self, solution: &Solution<P>, problem: &Problem) -> &mut Self {
+        self.values(solution, Objective::of(problem), false)
+    }
+
+    /// [`Self::solution`], for a policy that maximises the reward of a log.
+    pub fn reward_solution<P>(&mut self, solution: &Solution<P>) -> &mut Self {
+        self.values(solution, Objective::default(), false)
     }
 
     /// [`Self::solution`], for a command that takes `--certify`.
-    pub fn certifiable_solution<P>(&mut self, solution: &Solution<P>) -> &mut Self {
-        self.values(solution, solution.constraints.len() == 1)
+    pub fn certifiable_solution<P>(&mut self, solution: &Solution<P>, problem: &Problem) -> &mut Self {
+        let can_certify = solution.constraints.len() == 1 && problem.require_memory_support("").is_ok();
+        self.values(solution, Objective::of(problem), can_certify)
     }
 
-    fn values<P>(&mut self, solution: &Solution<P>, can_certify: bool) -> &mut Self {
+    fn values<P>(&mut self, solution: &Solution<P>, objective: Objective, can_certify: bool) -> &mut Self {
         let meaning = match solution.status {
             Status::Solved if solution.constraints.is_empty() => "",
             Status::Solved => ": every constraint is met",
             Status::Relaxed => ": a threshold is missed",
             Status::Infeasible => ": no policy meets the constraints, so this is the safest one",
             Status::NoFeasiblePolicyFound => ": not proved impossible; this policy violates them least",
+            Status::Unbounded => ": the total is infinite; a discount or a horizon would make it finite",
         };
         self.line("Status", format_args!("{}{meaning}", solution.status));
-        self.line("Reward", format_args!("{} in the worst case", brief(solution.reward)));
-        if let Some(bound) = solution.upper_bound {
-            let gap = bound - solution.reward;
+        let value = format!("{} in the worst case", with_error(solution.reward, solution.error));
+        match objective.name {
+            None => self.line("Reward", value),
+            Some(name) => self.line(
+                if objective.minimizes { "Minimised" } else { "Maximised" },
+                format_args!("{name} {value}"),
+            ),
+        };
+        if let Some((bound, gap)) =
+            solution.upper_bound.or(solution.lower_bound).zip(solution.distance_to_bound())
+        {
             let remark = match gap {
                 _ if solution.status != Status::Solved => "on policies that meet the constraints".to_owned(),
                 _ if gap <= 1e-7 * bound.abs() => "so this policy is optimal".to_owned(),
                 _ => format!("so at most {} is left to gain", brief(gap)),
             };
-            self.line("Upper bound", format_args!("{}, {remark}", brief(bound)));
+            let heading = if objective.minimizes { "Lower bound" } else { "Upper bound" };
+            self.line(heading, format_args!("{}, {remark}", brief(bound)));
         }
         if let Some(Certificate { gap: Some(gap), span, reward_with_memory, .. }) = solution.certificate {
-            let better = reward_with_memory.filter(|better| better - solution.reward > 1e-6 * span);
+            let sign = if objective.minimizes { -1.0 } else { 1.0 };
+            let better = reward_with_memory.filter(|better| sign * (better - solution.reward) > 1e-6 * span);
             let better =
                 better.map_or(String::new(), |better| format!("; --memory attains {}", brief(better)));
             self.line(
@@ -97,46 +136,59 @@ impl Summary {
                 solution.backend
             ),
         );
-        self.warn(&solution.warnings).fields(solution)
+        self.warn(&solution.warnings).fields(solution);
+        if objective.minimizes {
+            self.fields.shift_remove("upper_bound");
+            self.fields(json!({"lower_bound": solution.lower_bound}));
+        }
+        if solution.reward.is_infinite() {
+            self.fields(json!({"unbounded": if solution.reward > 0.0 { "above" } else { "below" }}));
+        }
+        self
     }
 
     pub fn model(&mut self, model: &Model) -> &mut Self {
+        self.model_without(model, |_| false)
+    }
+
+    fn model_without(&mut self, model: &Model, is_hidden: impl Fn(usize) -> bool) -> &mut Self {
+        let signals =
+            || model.signals().enumerate().filter(|(column, _)| !is_hidden(*column)).map(|(_, own)| own);
         let (states, actions, transitions) =
             (model.states().len(), model.actions().len(), model.transition_count());
         self.line("Model", format_args!("{states} states, {actions} actions, {transitions} transitions"));
-        let kinds: Vec<String> = model.signals().map(|(name, kind)| format!("{name} ({kind})")).collect();
+        let kinds: Vec<String> = signals().map(|(name, kind)| format!("{name} ({kind})")).collect();
         self.line("Signals", kinds.join(", "));
         let payoffs: Map<_, _> =
-            model.signals().map(|(name, kind)| (name.to_owned(), json!(kind.to_string()))).collect();
+            signals().map(|(name, kind)| (name.to_owned(), json!(kind.to_string()))).collect();
         let sizes = json!({"states": states, "actions": actions, "transitions": transitions});
         self.fields(json!({"model": sizes, "payoffs": payoffs}))
     }
 
     pub fn problem(&mut self, problem: &Problem) -> &mut Self {
-        self.model(problem.model());
+        self.model_without(problem.model(), |column| problem.is_bound(column));
         let start = problem.start().to_string();
-        let discount = if problem.discount() < 1.0 {
-            format!(", discount {}", problem.discount())
+        self.line("Episode", format_args!("{}; start: {start}", Timing(problem)));
+        self.fields(json!({"criterion": problem.criterion(), "objective": problem.objective()}));
+        let is_interval = problem.ball() == crate::Ball::Interval;
+        let mut adversary = if !problem.is_robust() {
+            (if is_interval { "none (the intervals leave no room)" } else { "none (radius 0)" }).to_owned()
+        } else if is_interval || problem.layer(0).radius.is_some() {
+            let radii = problem.row_radii();
+            let [least, median, most] = [0, radii.len() / 2, radii.len() - 1].map(|at| radii[at]);
+            let confidence = problem.confidence();
+            let (field, what) =
+                if is_interval { ("free_mass", "with free mass in a row") } else { ("radii", "radii") };
+            self.fields(json!({field: {"smallest": least, "median": median, "largest": most, "confidence": confidence}}));
+            let source = confidence.map_or(String::new(), |level| format!(", for a confidence of {level}"));
+            let [least, median, most] = [least, median, most].map(brief);
+            format!("{}, {what} from {least} to {most}, median {median}{source}", problem.ball())
         } else {
-            String::new()
+            format!("{}, radius {}", problem.ball(), problem.radius())
         };
-        self.line("Episode", format_args!("{} steps{discount}; start: {start}", problem.horizon()));
-        let adversary = match problem.layers()[0].radius {
-            _ if !problem.is_robust() => "none (radius 0)".to_owned(),
-            Some(_) => {
-                let radii = problem.row_radii();
-                let [least, median, most] = [0, radii.len() / 2, radii.len() - 1].map(|at| radii[at]);
-                let confidence = problem.confidence();
-                self.fields(json!({
-                    "radii": {"smallest": least, "median": median, "largest": most, "confidence": confidence}
-                }));
-                let source =
-                    confidence.map_or(String::new(), |level| format!(", for a confidence of {level}"));
-                let [least, median, most] = [least, median, most].map(brief);
-                format!("{}, radii from {least} to {most}, median {median}{source}", problem.ball())
-            }
-            None => format!("{}, radius {}", problem.ball(), problem.radius()),
-        };
+        if problem.set().is_shared {
+            adversary.push_str(", shared by the rows of a state");
+        }
         self.line("Adversary", adversary).fields(json!({"start": start}))
     }
 
@@ -151,13 +203,13 @@ impl Summary {
 }
 
 pub(super) fn describe(constraint: &ConstraintValue) -> String {
-    let ConstraintValue { name, sense, value, threshold, attainable, met } = constraint;
+    let ConstraintValue { name, sense, value, error, threshold, attainable, met } = constraint;
     let (bound, best) =
         if *sense == Sense::AtLeast { ("at least", "highest") } else { ("at most", "lowest") };
     let verdict = if *met { "met" } else { "NOT MET" };
     format!(
         "{name} {}, {bound} {threshold}: {verdict} ({best} attainable {})",
-        brief(*value),
+        with_error(*value, *error),
         brief(*attainable)
     )
 }
@@ -173,6 +225,7 @@ mod tests {
             name,
             sense: Sense::AtMost,
             value: 1.0,
+            error: None,
             threshold: 1.0,
             attainable: 0.0,
             met: true,
@@ -180,7 +233,9 @@ mod tests {
         Solution {
             status: Status::Solved,
             reward: 9.0,
+            error: None,
             upper_bound: Some(10.0),
+            lower_bound: None,
             gap_share,
             certificate: None,
             constraints: vec![cap; constraints],
@@ -199,12 +254,14 @@ mod tests {
 
     #[test]
     fn a_wide_gap_suggests_a_certificate_only_where_one_can_be_had() {
-        let solved = |solution: &Evaluation| gap_lines(Summary::default().certifiable_solution(solution));
+        let problem = Problem::builder(crate::problems::river_swim(3).unwrap(), 2).build().unwrap();
+        let solved =
+            |solution: &Evaluation| gap_lines(Summary::default().certifiable_solution(solution, &problem));
         let wide = made_up(Some(0.025), 1);
         let plain = "at most 2.500% of the span from the best";
         assert_eq!(solved(&wide), [format!("{plain}; --certify gives a tighter bound")]);
         assert_eq!(solved(&made_up(Some(0.025), 2)), [plain]);
-        assert_eq!(gap_lines(Summary::default().solution(&wide)), [plain]);
+        assert_eq!(gap_lines(Summary::default().solution(&wide, &problem)), [plain]);
         assert_eq!(solved(&made_up(Some(0.01), 1)), ["at most 1.000% of the span from the best"]);
         assert!(solved(&made_up(None, 1)).is_empty());
 

@@ -10,6 +10,7 @@ use super::problem::ProblemArgs;
 use super::summary::Summary;
 use super::{Failure, Outcome, output};
 use crate::io::{self, SweepTable, report};
+use crate::model::Timing;
 use crate::request::{SearchOptions, Spelling};
 use crate::{Axis, Error, Result, Solver, Sweep, SweepResult};
 
@@ -65,7 +66,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let open = |path| SweepTable::open(path, args.out.is_some(), args.restart, &sweep, &solver);
     let mut table = out.as_deref().map(open).transpose()?;
 
-    let names = report::column_names(problem.constraints(), &problem.model().columns[0].name);
+    let names = report::column_names(&problem);
     let show = |cells: &[String]| {
         let width = |name: &String| name.chars().count().max(CELL_WIDTH) + 1;
         let line = cells.iter().zip(&names).map(|(cell, name)| format!("{cell:0$} ", width(name)));
@@ -102,7 +103,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     Summary::default()
         .line("Points", format_args!("{done} of {points}, {resumed} of them from an earlier run"))
         .model(problem.model())
-        .line("Episode", format_args!("{} steps; start: {}", problem.horizon(), problem.start()))
+        .line("Episode", format_args!("{}; start: {}", Timing(&problem), problem.start()))
         .saved("Results", &out)
         .saved("Report", &args.report)
         .fields(json!({"points": points, "resumed": resumed, "results": results}))

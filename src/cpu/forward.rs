@@ -44,8 +44,10 @@ impl<T: Real> Current<T> {
             *average = inertia * (*average).max(T::of(NEGLIGIBLE_MASS)) + (T::one() - inertia) * mass;
         }
         let Some(next_layer) = turn.next_layer else { return };
-        let stage = Stage::new(&model.layout, turn.layer, &self.blend, &record.arrival, self.hull_depth);
-        let sender = Sender { model, stage: &stage, occupancy, held, faint: T::of(flow.faint) };
+        let blend = self.blend.faded(model.problem(), turn.step);
+        let stage = Stage::new(&model.layout, turn.layer, &blend, &record.arrival, self.hull_depth);
+        let sender =
+            Sender { model, stage: &stage, occupancy, held, radii: &record.radii, faint: T::of(flow.faint) };
         sender.send(&model.layers[turn.layer].blocks, &record.duals, &mut self.mass);
         for (mass, &live) in self.mass.iter_mut().zip(&model.layers[next_layer].live) {
             *mass = if live { *mass } else { T::zero() };
@@ -59,6 +61,7 @@ struct Sender<'a, T> {
     stage: &'a Stage<'a, T>,
     occupancy: &'a [T],
     held: &'a [T],
+    radii: &'a [T],
     faint: T,
 }
 
@@ -108,7 +111,15 @@ impl<T: Real> Sender<'_, T> {
                 block = &selection.block;
                 duals = &own_duals;
             }
-            model.arch.dispatch(Spread { stage, block, duals, row_mass: &row_mass, arriving });
+            let radii = self.radii.get(block.rows.clone()).unwrap_or_default();
+            model.arch.dispatch(Spread {
+                stage,
+                block,
+                radii,
+                duals,
+                row_mass: &row_mass,
+                sink: &mut *arriving,
+            });
         }
     }
 

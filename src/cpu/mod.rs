@@ -1,14 +1,21 @@
 //! The tuned CPU back end: blocks across threads, rows across SIMD lanes, in f32 or f64.
 
+mod boxes;
 mod chi_squared;
+mod direct;
 mod forward;
 mod gather;
 mod hull;
 mod kl;
 pub(crate) mod linear;
 mod memory;
+mod policy_table;
+mod prepared;
 mod quantile;
+mod row_solver;
 mod rows;
+mod sharing;
+mod single;
 mod slices;
 mod stage;
 mod sweep;
@@ -20,8 +27,15 @@ mod underlay;
 mod vector;
 mod wasserstein;
 
+pub(crate) use direct::DirectRows;
 pub(crate) use memory::MemoryCpu;
+pub(crate) use policy_table::PolicyTable;
+pub(crate) use prepared::PreparedCpu;
+pub(crate) use row_solver::CpuRows;
+pub(crate) use single::SingleRow;
 pub(crate) use vector::Real;
+
+use std::ops::Range;
 
 use forward::Current;
 use pulp::{Arch, Simd, WithSimd};
@@ -60,6 +74,7 @@ struct TiledModel<T> {
     lanes: usize,
     layers: Vec<Tiled<T>>,
     arrival_payoffs: Vec<Vec<T>>,
+    ending_payoffs: Vec<Vec<T>>,
 }
 
 struct Tiled<T> {
@@ -96,29 +111,66 @@ impl<T: Real> Cpu<T> {
     }
 
     pub fn with_instructions(problem: &Problem, arch: Arch) -> Result<Self> {
-        let bytes = problem.model().transition_count() * (size_of::<u32>() + size_of::<T>());
-        limits::fits_in_memory("laying out the model", bytes as f64)?;
-        let layout = Layout::new(problem);
-        let lanes = arch.dispatch(LaneCount::<T>(std::marker::PhantomData));
-        let tiling = Tiling { lanes, longest_shared: LONGEST_SHARED_ROW, block_entries: BLOCK_ENTRIES };
-        let tile = |layer: &Layer| Tiled {
-            blocks: tiling
-                .cut(layer)
-                .into_par_iter()
-                .map(|nodes| Block::new(&layout, layer, nodes, &tiling))
-                .collect(),
-            live: layout.live_nodes(layer),
-        };
-        let layers = problem.layers().par_iter().map(tile).collect();
-        let arrival_payoffs = layout.frame.arrival_payoffs(problem);
         Ok(Self {
-            model: TiledModel { layout, arch, lanes, layers, arrival_payoffs },
+            model: TiledModel::whole(problem, arch)?,
             sweeps: Vec::new(),
             currents: Vec::new(),
             tables: Vec::new(),
             choices: Vec::new(),
             reading: Reading::default(),
         })
+    }
+}
+
+/// Even a layer of one transition has a block with a whole slice, in several allocations.
+const BYTES_FOR_LAYER: usize = 1024;
+
+fn tiling(lanes: usize) -> Tiling {
+    Tiling { lanes, longest_shared: LONGEST_SHARED_ROW, block_entries: BLOCK_ENTRIES }
+}
+
+impl<T: Real> TiledModel<T> {
+    /// Cut into blocks that hold no transitions.
+    fn hollow(problem: &Problem) -> Self {
+        Self::new(problem, Arch::new(), |_, layer, nodes, _| {
+            let rows = layer.first_row[nodes.start] as usize..layer.first_row[nodes.end] as usize;
+            Block::hollow(nodes, rows)
+        })
+    }
+
+    fn whole(problem: &Problem, arch: Arch) -> Result<Self> {
+        let bytes = problem.table().transition_count() * (size_of::<u32>() + size_of::<T>());
+        limits::fits_in_memory(
+            "laying out the model",
+            (bytes + BYTES_FOR_LAYER * problem.layers().len()) as f64,
+        )?;
+        Ok(Self::new(problem, arch, Block::new))
+    }
+
+    fn new(
+        problem: &Problem,
+        arch: Arch,
+        block: impl Fn(&Layout, &Layer, Range<usize>, &Tiling) -> Block<T> + Sync,
+    ) -> Self {
+        let layout = Layout::new(problem);
+        let lanes = arch.dispatch(LaneCount::<T>(std::marker::PhantomData));
+        let tiling = tiling(lanes);
+        let tile = |layer: &Layer| Tiled {
+            blocks: tiling
+                .cut(layer)
+                .into_par_iter()
+                .map(|nodes| block(&layout, layer, nodes, &tiling))
+                .collect(),
+            live: layout.live_nodes(layer),
+        };
+        Self {
+            layers: problem.layers().par_iter().map(tile).collect(),
+            arrival_payoffs: layout.frame.arrival_payoffs(problem),
+            ending_payoffs: layout.frame.ending_payoffs(problem),
+            layout,
+            arch,
+            lanes,
+        }
     }
 }
 
@@ -159,15 +211,25 @@ impl<T: Real> Backend for Cpu<T> {
     fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()> {
         let Self { model, sweeps, tables, .. } = self;
         let grain = model.signal_grain(turn);
+        let is_shared = model.problem().set().is_shared;
         match decision {
             Decision::Best | Decision::Given(_) | Decision::Held => {
                 let chooser = || match decision {
                     Decision::Given(rule) => Chooser::Given(rule),
                     Decision::Held => Chooser::Held(&tables[turn.table].held, Scope::TakenRows),
+                    _ if is_shared => Chooser::BestMix(&mut []),
                     _ => Chooser::Best(&mut []),
                 };
                 let sweeps = sweeps.par_iter_mut().with_min_len(grain);
                 sweeps.for_each(|sweep| sweep.back_up(model, turn, chooser(), None));
+            }
+            Decision::BestNoted | Decision::BestHeld if is_shared => {
+                let mut shares = vec![0.0; model.layer(turn.layer).row_count()];
+                sweeps[0].back_up(model, turn, Chooser::BestMix(&mut shares), None);
+                match decision {
+                    Decision::BestHeld => tables[turn.table].held = shares.into_iter().map(T::of).collect(),
+                    _ => self.choices.push(Rule::Randomised(shares)),
+                }
             }
             Decision::BestNoted | Decision::BestHeld => {
                 let mut choices = vec![0; model.problem().node_count()];

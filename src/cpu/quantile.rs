@@ -1,25 +1,37 @@
-//! The weighted quantile that is the dual solution of both TV and Wasserstein.
+//! The weighted quantile that is the dual solution of TV, the boxes and Wasserstein.
 
 use super::rows::{Rows, for_entries};
 use super::vector::{Mask, Vector};
 
-/// The lowest value of each row such that the weight strictly above it is within the budget, and each row's
-/// lowest value.
+/// The lowest value of each row such that the weight strictly above it is within the budget, and each row's lowest value.
+/// Its weights should sum to about 1.
+#[inline(always)]
+pub(super) fn upper_quantile<V: Vector>(rows: &Rows<V>, budget: V, guess: V) -> (V, V) {
+    let ends = rows.extent();
+    (upper_quantile_within(rows, ends, rows.zero.constant(1.0), budget, guess), ends.0)
+}
+
+/// The same between two of the values, outside which there is no weight. `total` is about the weight of a whole row.
 ///
 /// Each pass tries a threshold and snaps one end of a bracket to the nearest value, so the answer is exact. The
 /// first tries `guess` and the second its neighbour, which settles a good guess. Later passes interpolate.
 #[inline(always)]
-pub(super) fn upper_quantile<V: Vector>(rows: &Rows<V>, budget: V, guess: V) -> (V, V) {
+pub(super) fn upper_quantile_within<V: Vector>(
+    rows: &Rows<V>,
+    ends: (V, V),
+    total: V,
+    budget: V,
+    guess: V,
+) -> V {
     let zero = rows.zero;
-    let (lowest, highest) = rows.extent();
-    let (mut low, mut high) = (lowest, highest);
-    // The weight at or above `low`, and above `high`. They only steer the trials, so 1 will do as a start.
-    let (mut weight_from_low, mut weight_above_high) = (zero.constant(1.0), zero);
+    let (mut low, mut high) = ends;
+    // The weight at or above `low`, and above `high`. They only steer the trials.
+    let (mut weight_from_low, mut weight_above_high) = (total, zero);
     let (mut trial, mut pass) = (guess, 0);
     loop {
         let open = low.lt(high);
         if !open.any() {
-            return (high, lowest);
+            return high;
         }
         let just_below_high = high - (high.abs() * zero.constant(V::EPSILON)).max(rows.tiny());
         trial = trial.min(just_below_high).max(low);

@@ -8,7 +8,7 @@ use super::rows::{Rows, rewrite_entries};
 use super::stage::Stage;
 use super::vector::{Mask, Real, Vector};
 use super::wasserstein::{self, Successors};
-use super::{chi_squared, kl, tv};
+use super::{boxes, chi_squared, kl, tv};
 use crate::layout::{Block, EMPTY_SLOT, Kernel, Slice};
 
 /// The widest vector, in lanes, and the cache line that it fills.
@@ -19,17 +19,45 @@ const CACHE_LINE: usize = 64;
 pub(super) struct Backup<'a, T> {
     pub stage: &'a Stage<'a, T>,
     pub block: &'a Block<T>,
+    /// By row, its part of a shared radius; otherwise empty.
+    pub radii: &'a [T],
     pub duals: &'a mut [T],
     pub q: &'a mut [T],
 }
 
-/// Adds each row's mass to the nodes where its worst case sends it.
-pub(super) struct Spread<'a, T> {
+/// Sends each row's mass where its worst case does.
+pub(super) struct Spread<'a, T, D: ?Sized> {
     pub stage: &'a Stage<'a, T>,
     pub block: &'a Block<T>,
+    /// As in a [`Backup`].
+    pub radii: &'a [T],
     pub duals: &'a [T],
     pub row_mass: &'a [T],
-    pub arriving: &'a mut [T],
+    pub sink: &'a mut D,
+}
+
+/// Takes the mass of a [`Spread`]. Rows are counted from their block's first, and an empty slot's means nothing.
+pub(super) trait Sink<T> {
+    /// The mass on each entry of a slice, laid out as they are.
+    fn listed(&mut self, slot_rows: &[u32], slice: &Successors<T>, masses: &[T]);
+
+    /// Mass on a node that the adversary chose.
+    fn moved(&mut self, row: u32, node: u32, mass: T);
+}
+
+/// The mass that arrives in each node.
+impl<T: Real> Sink<T> for [T] {
+    #[inline(always)]
+    fn listed(&mut self, _: &[u32], slice: &Successors<T>, masses: &[T]) {
+        for (&node, &mass) in slice.next.iter().zip(masses) {
+            self[node as usize] += mass;
+        }
+    }
+
+    #[inline(always)]
+    fn moved(&mut self, _: u32, node: u32, mass: T) {
+        self[node as usize] += mass;
+    }
 }
 
 /// One slice of a block.
@@ -79,11 +107,35 @@ impl<'a, T: Real, V: Vector<Scalar = T>> Cut<'a, V> {
     }
 
     #[inline(always)]
-    fn budget(&self, common: V) -> V {
-        if self.block.budget.is_empty() {
+    fn budget(&self, common: V, radii: &[T]) -> V {
+        if !radii.is_empty() {
+            self.shared(self.by_slot(radii))
+        } else if self.block.budget.is_empty() {
             common
         } else {
             self.zero.load(&self.block.budget[self.first_slot..])
+        }
+    }
+
+    /// Each slot's number from a table over the block's rows, and 0 in an empty one.
+    #[inline(always)]
+    fn by_slot(&self, table: &[T]) -> V {
+        let mut numbers = self.zero;
+        for (number, &row) in numbers.lanes_mut().iter_mut().zip(self.slot_rows()) {
+            *number = table.get(row as usize).copied().unwrap_or(T::zero());
+        }
+        numbers
+    }
+
+    #[inline(always)]
+    fn lower(&self) -> &'a [T] {
+        &self.block.lower[self.entries.clone()]
+    }
+
+    #[inline(always)]
+    fn send_unlisted<D: Sink<T> + ?Sized>(&self, targets: &[u32], masses: V, sink: &mut D) {
+        for ((&row, &node), &mass) in self.slot_rows().iter().zip(targets).zip(masses.lanes()) {
+            sink.moved(row, node, mass);
         }
     }
 
@@ -124,12 +176,15 @@ impl<'a, T: Real, V: Vector<Scalar = T>> Cut<'a, V> {
         Rows { values, weights: probability, spread, zero: self.zero }
     }
 
-    /// The lowest value that a TV adversary can reach from each row, and its node where that is unlisted.
+    /// The lowest value that the adversary can reach from each row, and its node where that is unlisted.
     #[inline(always)]
-    fn tv_floor(&self, lowest_listed: V) -> (V, [u32; MAX_LANES]) {
-        let Some(lowest) = self.stage.lowest_node() else { return (lowest_listed, [0; MAX_LANES]) };
+    fn floor(&self, lowest_listed: V) -> (V, [u32; MAX_LANES]) {
+        let copies = self.stage.lowest_nodes();
+        let Some(&[lowest, ..]) = copies.first().map(Vec::as_slice) else {
+            return (lowest_listed, [0; MAX_LANES]);
+        };
         let mut targets = [lowest; MAX_LANES];
-        if !self.stage.pays_by_entry {
+        if !self.stage.pays_by_entry && copies.len() == 1 {
             return (self.zero.splat(self.stage.arrival[lowest as usize]), targets);
         }
         let (mut floor, payoff) = (lowest_listed, self.payoff(true));
@@ -156,14 +211,15 @@ impl<T: Real> WithSimd for Backup<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let (Self { stage, block, duals, q }, zero, lanes) = (self, T::zeros(simd), T::Vector::<S>::LANES);
+        let (Self { stage, block, radii, duals, q }, zero, lanes) =
+            (self, T::zeros(simd), T::Vector::<S>::LANES);
         let common_budget = zero.splat(stage.layout.budget(stage.layout.problem.radius()));
         let ((mut buffer, skip), mut scratch) = (buffer_for(block, lanes), wasserstein::Scratch::default());
         for (index, stored_dual) in duals.chunks_exact_mut(lanes).enumerate() {
             let cut = Cut::new(stage, block, index, zero);
             cut.fetch_later_slots();
             fetch_soon(stored_dual);
-            let (budget, guess) = (cut.budget(common_budget), cut.shared(zero.load(stored_dual)));
+            let (budget, guess) = (cut.budget(common_budget, radii), cut.shared(zero.load(stored_dual)));
             let (worst, dual) = if let Some(hulls) = &stage.hulls {
                 hulls.solve(&cut.successors(), budget, guess, &mut scratch)
             } else {
@@ -171,7 +227,12 @@ impl<T: Real> WithSimd for Backup<'_, T> {
                 match stage.layout.kernel {
                     Kernel::TvListed | Kernel::TvAnywhere => {
                         let (level, lowest_listed) = upper_quantile(&rows, budget, guess);
-                        (tv::value(&rows, budget, level, cut.tv_floor(lowest_listed).0), level)
+                        (tv::value(&rows, budget, level, cut.floor(lowest_listed).0), level)
+                    }
+                    Kernel::Boxed => boxes::solve(&mut rows, cut.lower(), budget, guess),
+                    Kernel::BoxedAnywhere => {
+                        let (floor, _) = cut.floor(rows.extent().0);
+                        boxes::solve_at_floor(&mut rows, cut.lower(), budget, floor)
                     }
                     Kernel::ChiSquared => chi_squared::solve(&mut rows, budget, guess),
                     Kernel::Kl => kl::solve(&mut rows, budget, guess),
@@ -189,27 +250,26 @@ impl<T: Real> WithSimd for Backup<'_, T> {
     }
 }
 
-impl<T: Real> WithSimd for Spread<'_, T> {
+impl<T: Real, D: Sink<T> + ?Sized> WithSimd for Spread<'_, T, D> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { stage, block, duals, row_mass, arriving } = self;
+        let Self { stage, block, radii, duals, row_mass, sink } = self;
         let (zero, lanes) = (T::zeros(simd), T::Vector::<S>::LANES);
         let common_budget = zero.splat(stage.layout.budget(stage.layout.problem.radius()));
         let ((mut buffer, skip), mut scratch) = (buffer_for(block, lanes), wasserstein::Scratch::default());
         for (index, dual) in duals.chunks_exact(lanes).enumerate() {
             let cut = Cut::new(stage, block, index, zero);
-            let (budget, dual, mut own_mass) = (cut.budget(common_budget), zero.load(dual), zero);
-            for (mass, &row) in own_mass.lanes_mut().iter_mut().zip(cut.slot_rows()) {
-                *mass = row_mass.get(row as usize).copied().unwrap_or(T::zero());
-            }
+            let (budget, dual, own_mass) =
+                (cut.budget(common_budget, radii), zero.load(dual), cut.by_slot(row_mass));
             if !zero.lt(own_mass).any() {
                 continue;
             }
             if let Some(hulls) = &stage.hulls {
                 let rows = [budget.lanes(), dual.lanes(), own_mass.lanes()];
-                hulls.spread_mass(&cut.successors(), rows, &mut scratch, arriving);
+                let send = |lane: usize, node: u32, mass: T| sink.moved(cut.slot_rows()[lane], node, mass);
+                hulls.spread_mass(&cut.successors(), rows, &mut scratch, send);
                 continue;
             }
             let mass = cut.shared(own_mass);
@@ -220,19 +280,22 @@ impl<T: Real> WithSimd for Spread<'_, T> {
                     tv::law(&mut rows, budget, dual, floor, mass);
                 }
                 Kernel::TvAnywhere => {
-                    let (floor, targets) = cut.tv_floor(rows.extent().0);
+                    let (floor, targets) = cut.floor(rows.extent().0);
                     let leaving = tv::law(&mut rows, budget, dual, floor, mass).only(zero.lt(own_mass));
-                    for (&node, &mass) in targets.iter().zip(leaving.lanes()) {
-                        arriving[node as usize] += mass;
-                    }
+                    cut.send_unlisted(&targets, leaving, sink);
+                }
+                Kernel::Boxed => _ = boxes::law(&mut rows, cut.lower(), budget, dual, mass),
+                Kernel::BoxedAnywhere => {
+                    let (floor, targets) = cut.floor(rows.extent().0);
+                    let leaving =
+                        boxes::law(&mut rows, cut.lower(), budget, -floor, mass).only(zero.lt(own_mass));
+                    cut.send_unlisted(&targets, leaving, sink);
                 }
                 Kernel::ChiSquared => chi_squared::law(&mut rows, dual, mass),
                 Kernel::Kl => kl::law(&mut rows, dual, mass),
                 Kernel::Nominal | Kernel::Wasserstein => nominal_law(&mut rows, mass),
             }
-            for (&node, &mass) in cut.successors().next.iter().zip(rows.values.iter()) {
-                arriving[node as usize] += mass;
-            }
+            sink.listed(cut.slot_rows(), &cut.successors(), rows.values);
         }
     }
 }

@@ -10,8 +10,9 @@ pub(super) struct Stage<'a, T> {
     pub blend: &'a Blend,
     /// For each node, the payoff for entering it plus its discounted value, less a constant.
     pub arrival: &'a [T],
-    /// If the adversary jumps anywhere: nodes from the lowest arrival value up, as many as any row can need.
-    lowest_nodes: Vec<u32>,
+    /// If the adversary jumps anywhere: for each copy of the nodes, those from the lowest arrival value up, as many as
+    /// any row can need.
+    lowest_nodes: Vec<Vec<u32>>,
     /// Whether a listed move can earn more than an unlisted one into the same node.
     pub pays_by_entry: bool,
     pub hulls: Option<Hulls<'a, T>>,
@@ -28,37 +29,42 @@ impl<'a, T: Scalar> Stage<'a, T> {
         let (layer, signals) = (&layout.problem.layers()[layer], layout.problem.signals());
         let by_entry = |signal: usize| layer.payoffs[signals[signal].column].kind() == PayoffKind::Transition;
         let pays_by_entry = blend.terms.iter().any(|&(signal, _)| by_entry(signal));
-        let lowest_nodes = if !layout.problem.set().jumps_anywhere() {
-            Vec::new()
-        } else if pays_by_entry {
-            let longest = layer.first_entry.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0);
-            lowest(arrival, longest + 1)
-        } else {
-            let lower = |best: (u32, T), (node, &value): (u32, &T)| {
-                if value < best.1 { (node, value) } else { best }
-            };
-            vec![(0..).zip(arrival).fold((0, arrival[0]), lower).0]
+        let needed = match pays_by_entry && layout.problem.set().jumps_anywhere() {
+            true => 1 + layer.first_entry.windows(2).map(|row| row[1] - row[0]).max().unwrap_or(0),
+            false => 1,
         };
+        let size = layout.problem.table().copy_size();
+        let copies = (0..arrival.len()).step_by(size).filter(|_| layout.problem.set().jumps_anywhere());
+        let lowest_nodes =
+            copies.map(|first| lowest(arrival, first as u32..(first + size) as u32, needed)).collect();
         let hulls = layout.space.as_ref().map(|space| Hulls::new(space, arrival, hull_depth));
         Self { layout, layer, blend, arrival, lowest_nodes, pays_by_entry, hulls }
     }
 
-    /// The node with the lowest arrival value, if the adversary can reach every node.
-    pub fn lowest_node(&self) -> Option<u32> {
-        self.lowest_nodes.first().copied()
+    /// If the adversary can reach every node: for each copy, the lowest of them first.
+    #[inline]
+    pub fn lowest_nodes(&self) -> &[Vec<u32>] {
+        &self.lowest_nodes
     }
 
     /// The lowest node that a row does not list, if moving there for `payoff` is worse than `listed`.
     pub fn worse_unlisted(&self, row: usize, payoff: T, listed: T) -> Option<(u32, T)> {
-        let moves = self.lowest_nodes.iter().map(|&node| (node, payoff + self.arrival[node as usize]));
+        let nodes = &self.lowest_nodes[self.layout.problem.table().copy_of(self.layer.any_next(row))];
+        let moves = nodes.iter().map(|&node| (node, payoff + self.arrival[node as usize]));
         moves.take_while(|&(_, value)| value < listed).find(|&(node, _)| !self.layer.lists(row, node))
     }
 }
 
-fn lowest<T: Scalar>(values: &[T], count: usize) -> Vec<u32> {
+fn lowest<T: Scalar>(values: &[T], nodes: std::ops::Range<u32>, count: usize) -> Vec<u32> {
+    if count == 1 {
+        let lower =
+            |best: (u32, T), (node, &value): (u32, &T)| if value < best.1 { (node, value) } else { best };
+        let own = &values[nodes.start as usize..];
+        return vec![nodes.clone().zip(own).fold((nodes.start, own[0]), lower).0];
+    }
     let order =
         |a: &u32, b: &u32| values[*a as usize].wide().total_cmp(&values[*b as usize].wide()).then(a.cmp(b));
-    let mut nodes: Vec<u32> = (0..values.len() as u32).collect();
+    let mut nodes: Vec<u32> = nodes.collect();
     if count < nodes.len() {
         nodes.select_nth_unstable_by(count, order);
         nodes.truncate(count);

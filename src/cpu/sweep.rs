@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::sharing::{self, Goal, Share};
 use super::slices::Backup;
 use super::stage::Stage;
 use super::wasserstein::FIRST_DEPTH;
@@ -16,6 +17,8 @@ const NODES_PER_TASK: usize = 1 << 14;
 pub(super) enum Chooser<'a, T> {
     /// The highest. Which row that is goes into the slice, unless it is empty.
     Best(&'a mut [u32]),
+    /// The best mix under a shared radius. Each row's probability goes into the slice, which holds zeros or is empty.
+    BestMix(&'a mut [f64]),
     Given(&'a Rule),
     Held(&'a [T], Scope),
 }
@@ -25,11 +28,13 @@ pub(super) struct Record<T> {
     pub arrival: Vec<T>,
     pub duals: Vec<T>,
     pub q: Vec<T>,
+    /// By row, its part of a shared radius; otherwise empty.
+    pub radii: Vec<T>,
 }
 
 impl<T> Default for Record<T> {
     fn default() -> Self {
-        Self { arrival: Vec::new(), duals: Vec::new(), q: Vec::new() }
+        Self { arrival: Vec::new(), duals: Vec::new(), q: Vec::new(), radii: Vec::new() }
     }
 }
 
@@ -56,11 +61,18 @@ struct Workspace<T> {
     probabilities: Vec<T>,
     selection: Selection<T>,
     duals: Vec<T>,
+    sharing: sharing::Tables,
 }
 
 impl<T: Real> Workspace<T> {
     fn new() -> Self {
-        Self { q: Vec::new(), probabilities: Vec::new(), selection: Selection::default(), duals: Vec::new() }
+        Self {
+            q: Vec::new(),
+            probabilities: Vec::new(),
+            selection: Selection::default(),
+            duals: Vec::new(),
+            sharing: Default::default(),
+        }
     }
 }
 
@@ -87,40 +99,62 @@ impl<T: Real> Sweep<T> {
         record.arrival.resize(self.values.len(), T::zero());
         record.duals.resize(tiled.slot_count(), T::zero());
         let carried = model.problem().discount() * self.offset;
-        let (low, high) = arrive(model, turn, &self.blend, &self.values, carried, &mut record.arrival);
+        let blend = self.blend.faded(model.problem(), turn.step);
+        let (low, high) = arrive(model, turn, &blend, &self.values, carried, &mut record.arrival);
         // Keep values small by moving what they share into the offset. A range that holds 0 stays as it is.
         let shared = carried + self.blend.centre;
         let base = T::of(nearest_zero(low + shared, high + shared) - shared);
         self.offset = shared + base.wide();
 
-        let stage = Stage::new(&model.layout, turn.layer, &self.blend, &record.arrival, self.hull_depth);
-        let (choices, given, held) = match chooser {
-            Chooser::Best(choices) => (choices, None, None),
-            Chooser::Given(rule) => (&mut [][..], Some(rule), None),
-            Chooser::Held(probabilities, scope) => (&mut [][..], None, Some((probabilities, scope))),
-        };
+        let stage = Stage::new(&model.layout, turn.layer, &blend, &record.arrival, self.hull_depth);
         let blocks = &tiled.blocks;
         let by_node = || blocks.iter().map(|block| block.nodes.len());
+        let by_row = || blocks.iter().map(|block| block.rows.len());
+        let choosers: Vec<Chooser<T>> = match chooser {
+            Chooser::Best(choices) => parts(choices, by_node()).into_iter().map(Chooser::Best).collect(),
+            Chooser::BestMix(shares) => parts(shares, by_row()).into_iter().map(Chooser::BestMix).collect(),
+            Chooser::Given(rule) => by_row().map(|_| Chooser::Given(rule)).collect(),
+            Chooser::Held(probabilities, scope) => {
+                by_row().map(|_| Chooser::Held(probabilities, scope)).collect()
+            }
+        };
+        if model.problem().set().is_shared {
+            record.radii.resize(stage.layer.row_count(), T::zero());
+        }
         let duals = parts(&mut record.duals, blocks.iter().map(|block| block.slot_row.len()));
-        let kept_q = parts(&mut record.q, blocks.iter().map(|block| block.rows.len()));
-        let tasks = (blocks, duals, kept_q, parts(&mut self.values, by_node()), parts(choices, by_node()));
+        let (kept_q, radii) = (parts(&mut record.q, by_row()), parts(&mut record.radii, by_row()));
+        let tasks = (blocks, duals, kept_q, radii, parts(&mut self.values, by_node()), choosers);
         tasks.into_par_iter().for_each_init(
             Workspace::new,
-            |own, (block, duals, kept_q, values, choices)| {
-                own.q.resize(block.rows.len() - kept_q.len(), T::zero());
-                let q = if kept_q.is_empty() { &mut own.q } else { kept_q };
-                let held = held.map(|(probabilities, scope)| Chooser::Held(probabilities, scope));
-                let chooser = given.map(Chooser::Given).or(held).unwrap_or(Chooser::Best(choices));
-                let taken = taken_rows(stage.layer, block, &chooser, &mut own.probabilities);
-                if taken.is_some_and(|taken| own.selection.pack(block, model.lanes, taken)) {
-                    own.selection.gather(duals, &mut own.duals);
-                    let block = &own.selection.block;
-                    model.arch.dispatch(Backup { stage: &stage, block, duals: &mut own.duals, q });
-                    own.selection.scatter(&own.duals, duals);
+            |own, (block, duals, kept_q, radii, values, chooser)| {
+                let (stage, nodes, tables) = (&stage, block.nodes.clone(), &mut own.sharing);
+                if let Chooser::BestMix(shares) = chooser {
+                    let goal = Goal::Best { usable: &[], shares, values };
+                    model.arch.dispatch(Share { stage, nodes, goal, radii, tables });
                 } else {
-                    model.arch.dispatch(Backup { stage: &stage, block, duals, q });
+                    own.q.resize(block.rows.len() - kept_q.len(), T::zero());
+                    let q = if kept_q.is_empty() { &mut own.q } else { kept_q };
+                    let shares = probabilities(stage.layer, block, &chooser, &mut own.probabilities);
+                    if !radii.is_empty() {
+                        model.arch.dispatch(Share {
+                            stage,
+                            nodes,
+                            goal: Goal::Against(shares),
+                            radii,
+                            tables,
+                        });
+                    }
+                    let needs_all = matches!(chooser, Chooser::Best(_) | Chooser::Held(_, Scope::AllRows));
+                    if !needs_all && own.selection.pack(block, model.lanes, shares) {
+                        own.selection.gather(duals, &mut own.duals);
+                        let block = &own.selection.block;
+                        model.arch.dispatch(Backup { stage, block, radii, duals: &mut own.duals, q });
+                        own.selection.scatter(&own.duals, duals);
+                    } else {
+                        model.arch.dispatch(Backup { stage, block, radii, duals, q });
+                    }
+                    decide(stage.layer, block, chooser, q, values);
                 }
-                decide(stage.layer, block, chooser, q, values);
                 values.iter_mut().for_each(|value| *value -= base);
             },
         );
@@ -136,17 +170,17 @@ impl<T: Real> Sweep<T> {
     }
 }
 
-/// The probability of each row of a block, if only the rows that have some are needed.
-fn taken_rows<'a, T: Real>(
+/// The probability of each row of a block; empty if that is still to be chosen.
+fn probabilities<'a, T: Real>(
     layer: &Layer,
     block: &Block<T>,
     chooser: &Chooser<'a, T>,
     buffer: &'a mut Vec<T>,
-) -> Option<&'a [T]> {
+) -> &'a [T] {
     buffer.clear();
     match *chooser {
-        Chooser::Best(_) | Chooser::Held(_, Scope::AllRows) => return None,
-        Chooser::Held(probabilities, Scope::TakenRows) => return Some(&probabilities[block.rows.clone()]),
+        Chooser::Best(_) | Chooser::BestMix(_) => {}
+        Chooser::Held(probabilities, _) => return &probabilities[block.rows.clone()],
         Chooser::Given(Rule::Randomised(probabilities)) => {
             buffer.extend(probabilities[block.rows.clone()].iter().map(|&probability| T::of(probability)));
         }
@@ -157,7 +191,7 @@ fn taken_rows<'a, T: Real>(
             }
         }
     }
-    Some(buffer)
+    buffer
 }
 
 /// Fills in each node's arrival value less `carried`, and returns the lowest and highest.
@@ -188,6 +222,11 @@ fn arrive<T: Real>(
         for &(signal, factor) in &blend.terms {
             let payoffs = model.arrival_payoffs[signal].get(first..).unwrap_or_default();
             arrival.iter_mut().zip(payoffs).for_each(|(value, &payoff)| *value += T::of(factor) * payoff);
+            let payoffs = model.ending_payoffs[signal].get(first..).unwrap_or_default();
+            for (node, (value, &payoff)) in (first..).zip(arrival.iter_mut().zip(payoffs)) {
+                *value +=
+                    if live.is_some_and(|live| live[node]) { T::zero() } else { T::of(factor) * payoff };
+            }
         }
         arrival.iter().fold(none, |range, &value| widen(range, (value, value)))
     });
@@ -212,6 +251,7 @@ fn decide<T: Real>(layer: &Layer, block: &Block<T>, chooser: Chooser<T>, q: &[T]
                 choices.get_mut(index).into_iter().for_each(|slot| *slot = choice);
             }
         }
+        Chooser::BestMix(_) => unreachable!("sharing the radius gives the values"),
         Chooser::Given(Rule::Deterministic(choices)) => {
             nodes.for_each(|(index, (rows, value))| {
                 *value = q[rows.start + choices[block.nodes.start + index] as usize]

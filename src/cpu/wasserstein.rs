@@ -231,7 +231,7 @@ impl<'a, T: Scalar> Hulls<'a, T> {
         slice: &Successors<T>,
         rows: [&[T]; 3],
         scratch: &mut Scratch<T>,
-        arriving: &mut [T],
+        mut send: impl FnMut(usize, u32, T),
     ) {
         let [budgets, slopes, masses] = rows;
         let (stride, lanes) = if slice.spread { (1, 1) } else { (masses.len(), masses.len()) };
@@ -258,8 +258,8 @@ impl<'a, T: Scalar> Hulls<'a, T> {
                 T::of(if tied > 0.0 { ((budgets[lane].wide() - spent) / tied).clamp(0.0, 1.0) } else { 0.0 });
             for (entry, (sure, further)) in entries.zip(&scratch.stops) {
                 let mass = masses[lane] * slice.probability[entry];
-                arriving[self.space.site_node[sure.site as usize] as usize] += mass * (T::one() - share);
-                arriving[self.space.site_node[further.site as usize] as usize] += mass * share;
+                send(lane, self.space.site_node[sure.site as usize], mass * (T::one() - share));
+                send(lane, self.space.site_node[further.site as usize], mass * share);
             }
         }
     }

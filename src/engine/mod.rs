@@ -5,14 +5,17 @@ mod choice;
 mod device_faults;
 mod linear;
 mod memory;
+mod rows;
 
+pub(crate) use crate::layout::unit_for;
 #[cfg(all(feature = "python", not(test)))]
 pub(crate) use choice::thread_pool;
 pub use choice::{BackendKind, Dual};
 pub(crate) use choice::{Place, Settings, Site, Work};
 pub(crate) use linear::LinearPlace;
+pub(crate) use rows::{PolicyTable, RowSolvers, SingleRow, prepare_rows};
 
-// Only the reference builds whole laws.
+// With a horizon, only the reference builds whole laws.
 pub(crate) use crate::reference::worst_laws;
 
 use std::time::Instant;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::adversary::{Adversary, Tallies, against_markov};
-use super::worst_layer::{nominal_law, payoff, tidy};
-use crate::backend::Diversion;
+use super::export;
+use super::worst_layer::{payoff, tidy};
+use crate::backend::{Diversion, Sharing};
 use crate::error::require;
 use crate::model::{
     Columns, Fitted, Label, ModelBuilder, Move, PolicyBuilder, Problem, ProblemBuilder, Signal, Transition,
@@ -38,11 +39,7 @@ struct Answered<'a> {
 
 pub(super) fn against_memory(policy: &Fitted, index: usize, monitor: &Monitor) -> Result<Adversary> {
     let problem = policy.problem;
-    let mut mark = "#".to_owned();
-    while problem.model().states().iter().any(|state| state.to_string().contains(&mark)) {
-        mark.push('#');
-    }
-    let unfolding = Unfolding { problem, policy, index, mark };
+    let unfolding = Unfolding { problem, policy, index, mark: export::mark(problem.model()) };
     monitor.begin("finding the worst case", 3 * problem.horizon());
     let mut values = vec![vec![Vec::new(); problem.node_count()]];
     for step in (0..problem.horizon()).rev() {
@@ -74,8 +71,9 @@ impl<'a> Unfolding<'a> {
         };
         let later: Vec<f64> = (0..problem.node_count()).map(after).collect();
         let (layer, row) = (problem.layer(step), self.policy.row(step, node, taken));
-        let worst = engine::worst_laws(problem, step, self.index, &later, row..row + 1).concat();
-        let laws = [nominal_law(layer, row).collect(), tidy(layer, row, worst)];
+        let worst =
+            engine::worst_laws(problem, step, self.index, &later, row..row + 1, Sharing::Unshared).concat();
+        let laws = [Diversion::nominal(layer, row).collect(), tidy(layer, row, worst)];
         let worth = |to: &Diversion| {
             let paid = signal.sign * self.pays(signal.column, step, row, to);
             to.probability * (paid + problem.discount() * later[to.node])
@@ -222,6 +220,8 @@ impl<'a> World<'a> {
         let horizon = model.layers.len();
         let builder =
             Problem::builder(model, horizon).start(asked.start().clone()).discount(asked.discount());
+        let aim = if asked.minimizes() { ProblemBuilder::minimize } else { ProblemBuilder::maximize };
+        let builder = aim(builder, asked.objective());
         let problem =
             asked.constraints().iter().cloned().fold(builder, ProblemBuilder::constraint).build()?;
         let mut policy = PolicyBuilder::new(&problem);

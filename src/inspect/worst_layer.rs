@@ -9,21 +9,13 @@ pub(super) fn tidy(nominal: &Layer, row: usize, mut law: Vec<Diversion>) -> Vec<
     for diversion in law.iter_mut().filter(|diversion| diversion.entry.is_none()) {
         diversion.entry = listed.clone().find(|&entry| nominal.next[entry] as usize == diversion.node);
     }
-    law.extend(nominal_law(nominal, row).map(|listed| Diversion { probability: 0.0, ..listed }));
+    law.extend(Diversion::nominal(nominal, row).map(|listed| Diversion { probability: 0.0, ..listed }));
     law.sort_by_key(|diversion| (diversion.node, diversion.entry));
     let merged = law.chunk_by(|a, b| (a.node, a.entry) == (b.node, b.entry)).map(|same| Diversion {
         probability: same.iter().map(|diversion| diversion.probability).sum(),
         ..same[0]
     });
     merged.filter(|diversion| diversion.probability > 0.0 || diversion.entry.is_some()).collect()
-}
-
-pub(super) fn nominal_law(layer: &Layer, row: usize) -> impl Iterator<Item = Diversion> {
-    layer.entries(row).map(|entry| Diversion {
-        node: layer.next[entry] as usize,
-        entry: Some(entry),
-        probability: layer.probability[entry],
-    })
 }
 
 /// What a column pays, in its own sign, on one outcome of a row.

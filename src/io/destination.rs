@@ -7,21 +7,27 @@ use crate::error::require;
 use crate::{Error, Result};
 
 /// Fails before the work starts if a result could not be saved, or would replace one of the inputs.
-pub(crate) fn check_destination<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+pub(crate) fn check_destination(
+    path: &Path,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+) -> Result<()> {
     let target = path.canonicalize().ok().filter(|target| target.is_file());
-    let is_input = target.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == target);
+    let is_input = target.is_some()
+        && inputs
+            .into_iter()
+            .any(|input| super::file_and_sheet(input.as_ref()).0.canonicalize().ok() == target);
     require!(!is_input, "{} is an input, so it will not be overwritten; choose another name", path.display());
     check_writable(path)
 }
 
 /// [`check_destination`] for each result that was asked for. No two may go to the same file.
-pub(crate) fn check_destinations<'a, 'b>(
+pub(crate) fn check_destinations<'a>(
     paths: impl IntoIterator<Item = &'a Option<PathBuf>>,
-    inputs: impl IntoIterator<Item = &'b Path>,
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<()> {
     let (inputs, mut taken) = (Vec::from_iter(inputs), Vec::new());
     for path in paths.into_iter().flatten() {
-        check_destination(path, inputs.iter().copied())?;
+        check_destination(path, &inputs)?;
         let place = target_of(path).map_err(|cause| Error::io(path, cause))?;
         require!(
             !taken.contains(&place),

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::header::{ACTION, Names, STATE};
 use super::json::{read_json, write_json};
-use super::table::{NumericColumns, Table};
+use super::numeric::NumericColumns;
+use super::table::Table;
 use super::text::write_sheet;
 use crate::Result;
 use crate::error::{invalid, require};

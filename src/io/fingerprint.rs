@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::model::{Label, Problem};
+use crate::model::{Ball, Coupling, Label, Problem};
 use crate::{Solver, Sweep};
 
 struct Digest(Xxh3);
@@ -44,6 +44,21 @@ impl Digest {
         }
         self.numbers([problem.horizon() as f64, problem.discount()]);
         self.numbers(problem.start_mass().iter().copied());
+        // Nothing is added for the questions that the first release could ask, whose saved sweeps must still be known.
+        if problem.require_plain_totals("").is_err() {
+            self.text(format_args!("{:?} {}", problem.criterion(), problem.tolerance()));
+            self.numbers(problem.table().ends_on_entry.iter().copied());
+            self.numbers(problem.targets().into_iter().flatten());
+            for account in problem.signals().iter().map(|&signal| problem.account(signal)) {
+                self.numbers(
+                    account
+                        .end_values
+                        .iter()
+                        .flat_map(|values| values.iter().copied())
+                        .chain([account.discount]),
+                );
+            }
+        }
         for (state, point) in problem.coordinates().iter().flat_map(|coordinates| coordinates.points()) {
             self.text(state);
             self.numbers(point.iter().copied());
@@ -55,6 +70,23 @@ impl Digest {
 pub(super) fn of(sweep: &Sweep, solver: &Solver) -> String {
     let mut digest = Digest(Xxh3::new());
     digest.problem(sweep.problem());
+    // As above, only what the first release lacked adds anything.
+    if sweep.problem().coupling() == Coupling::State {
+        digest.text("coupled");
+    }
+    if sweep.points().iter().any(|point| point.ball == Ball::Interval) {
+        let problem = sweep.problem();
+        digest.numbers(problem.confidence());
+        for (column, layer) in problem
+            .model()
+            .interval_columns()
+            .into_iter()
+            .flatten()
+            .flat_map(|column| problem.layers().iter().map(move |layer| (column, layer)))
+        {
+            digest.numbers(layer.payoffs[column].values().iter().copied());
+        }
+    }
     digest.numbers([solver.penalty.unwrap_or(f64::INFINITY), solver.settings.verify.into()]);
     let request = &solver.request;
     let limit = request.time_limit.map(|limit| limit.as_secs_f64());

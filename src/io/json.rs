@@ -4,18 +4,13 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
 use super::atomic::write_atomically;
+use super::text::decoded;
 use crate::model::limits;
 use crate::{Error, Result};
 
 /// The text, and the tables that it becomes, take up to this many times the size of the file.
 const EXPANSION: f64 = 4.0;
-
-pub(super) fn decoded(file: File) -> impl Read {
-    DecodeReaderBytesBuilder::new().strip_bom(true).build(file)
-}
 
 pub(crate) fn read_json<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let size = path.metadata().map_or(0.0, |found| found.len() as f64);

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use super::json::{decoded, read_json, write_json};
-use super::text::write_sheet;
+use super::json::{read_json, write_json};
+use super::text::{decoded, write_sheet};
 use crate::model::MemoryPolicy;
 use crate::{FrontierPoint, Result};
 
@@ -29,10 +29,19 @@ pub fn write_memory_policy(path: impl AsRef<Path>, policy: &MemoryPolicy) -> Res
 
 /// Writes `threshold,reward,upper_bound`.
 pub fn write_frontier(path: impl AsRef<Path>, frontier: &[FrontierPoint]) -> Result<()> {
-    write_sheet(path.as_ref(), &["threshold", "reward", "upper_bound"], |sheet| {
-        frontier.iter().try_for_each(|&FrontierPoint { threshold, reward, upper_bound }| {
-            [threshold, reward, upper_bound].into_iter().try_for_each(|number| sheet.number(number))?;
-            sheet.end_line()
-        })
-    })
+    write_frontier_of(path.as_ref(), frontier, false)
+}
+
+/// The same, with `lower_bound` for an objective that is minimised.
+pub(crate) fn write_frontier_of(path: &Path, frontier: &[FrontierPoint], minimizes: bool) -> Result<()> {
+    write_sheet(
+        path,
+        &["threshold", "reward", if minimizes { "lower_bound" } else { "upper_bound" }],
+        |sheet| {
+            frontier.iter().try_for_each(|&FrontierPoint { threshold, reward, upper_bound }| {
+                [threshold, reward, upper_bound].into_iter().try_for_each(|number| sheet.number(number))?;
+                sheet.end_line()
+            })
+        },
+    )
 }

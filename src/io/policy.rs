@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use super::header::{ACTION, PROBABILITY, STATE, STEP};
+use super::header::{ACTION, PROBABILITY, SEEN, STATE, STEP};
 use super::table::Table;
 use super::text::write_sheet;
 use crate::Result;
+use crate::error::invalid;
 use crate::model::{Choice, Policy, PolicyBuilder, Problem, limits};
 
 /// Reads `step,state,action,probability`. Without `step` the policy is stationary, and without `probability` it
-/// is deterministic.
+/// is deterministic. A column `seen:LABEL` says whether an earlier state of the episode had that label.
 pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> {
     let path = path.as_ref();
     let table = Table::open(path, &[STATE, ACTION])?;
@@ -18,24 +19,56 @@ pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> 
         Ok((header.need(STATE)?, header.need(ACTION)?))
     })?;
     let (step, probability) = (table.header.find(STEP), table.header.find(PROBABILITY));
-    let mut builder = PolicyBuilder::new(problem);
+    let bits = table.header.bits();
+    let labels = bits.iter().map(|(_, label)| (label.clone(), None));
+    let problem = problem.remembering(labels).map_err(|error| error.at(path.display()))?;
+    let mut builder = PolicyBuilder::new(&problem);
+    let misnamed =
+        table.header.clone().adopting(&[PROBABILITY]).find(PROBABILITY).filter(|_| probability.is_none());
+    let advice = misnamed.map_or(String::new(), |column| {
+        format!("; if column '{}' holds the probabilities, call it 'probability'", table.header.names[column])
+    });
     table.for_each_line(|line| {
+        // A state with no action is one that is left out.
+        if line.is_blank(action)
+            || problem.model().actions().index_of(&line.label(action)?).is_none()
+                && is_missing(&line.note(action))
+        {
+            return Ok(());
+        }
         let step = step.map(|column| limits::check_step(line.whole_number(column)?)).transpose()?;
         let probability = probability.map_or(Ok(1.0), |column| line.number(column))?;
+        let seen = bits.iter().map(|(column, label)| Ok((label.as_str(), line.flag(*column)?)));
         builder
-            .add(step.map(|step| step as usize), line.label(state)?, line.label(action)?, probability)
+            .add_after(
+                &seen.collect::<Result<Vec<_>>>()?,
+                step.map(|step| step as usize),
+                line.label(state)?,
+                line.label(action)?,
+                probability,
+            )
             .map(drop)
     })?;
-    builder.build().map_err(|error| error.at(path.display()))
+    builder.build().map_err(|error| invalid!("{}: {error}{advice}", path.display()))
+}
+
+/// How R, pandas and people write that there is no value.
+fn is_missing(cell: &str) -> bool {
+    ["na", "nan", "n/a", "none", "null", "-"].contains(&cell.to_lowercase().as_str())
 }
 
 /// Writes every line whose probability is above 0, with all its digits.
 pub fn write_policy(path: impl AsRef<Path>, policy: &Policy) -> Result<()> {
-    let header = [STEP[0], STATE[0], ACTION[0], PROBABILITY[0]];
+    let bits: Vec<String> = policy.remembered().map(|label| format!("{SEEN}{label}")).collect();
+    let header = [STEP[0], STATE[0]].into_iter().chain(bits.iter().map(String::as_str));
+    let header: Vec<&str> = header.chain([ACTION[0], PROBABILITY[0]]).collect();
     write_sheet(path.as_ref(), &header[usize::from(policy.steps().is_none())..], |sheet| {
-        policy.choices().try_for_each(|Choice { step, state, action, probability }| {
+        policy.choices().try_for_each(|Choice { step, state, seen, action, probability }| {
             step.map(|step| sheet.text(step)).transpose()?;
             sheet.text(state)?;
+            policy
+                .remembered()
+                .try_for_each(|label| sheet.text(u8::from(seen.iter().any(|own| own == label))))?;
             sheet.text(action)?;
             sheet.number(probability)?;
             sheet.end_line()

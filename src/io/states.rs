@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use super::header::{PROBABILITY, STATE};
-use super::table::{NumericColumns, Table};
+use super::numeric::NumericColumns;
+use super::source::{Intake, Rule, Vocabulary};
+use super::table::Table;
 use crate::Result;
 use crate::error::require;
-use crate::model::{Coordinates, Start, check_probability};
+use crate::model::{Coordinates, EndValues, Faults, Start, check_probability};
 
 /// Reads `state,probability`.
 pub fn read_start(path: impl AsRef<Path>) -> Result<Start> {
@@ -17,8 +19,7 @@ pub fn read_start(path: impl AsRef<Path>) -> Result<Start> {
     })?;
     let mut states = Vec::new();
     table.for_each_line(|line| {
-        let probability = line.number(probability)?;
-        check_probability(probability)?;
+        let probability = check_probability(line.number(probability)?)?;
         states.push((line.label(state)?, probability));
         Ok(())
     })?;
@@ -37,4 +38,27 @@ pub fn read_coordinates(path: impl AsRef<Path>) -> Result<Coordinates> {
         coordinates.add(line.label(state)?, point).map(drop)
     })?;
     Ok(coordinates)
+}
+
+/// Reads `state` and a column for each signal that pays something where an episode ends. A blank cell is 0.
+pub fn read_end_values(path: impl AsRef<Path>) -> Result<EndValues> {
+    let mut table = Table::open(path.as_ref(), &[STATE])?;
+    let mut intake = Intake::default();
+    let state = table.columns(|header| {
+        let (state, others) = (header.need(STATE)?, header.others(&[STATE])?);
+        require!(!others.is_empty(), "there is no column for a signal beside 'state'");
+        others.into_iter().for_each(|column| _ = intake.need(header, column, Rule::PayoffOrBlank));
+        Ok(intake.need(header, state, Rule::Label(Vocabulary::States)))
+    })?;
+    intake.read(&mut table, &mut Faults::default())?;
+    let (states, mut values) = (intake.take_labels(Vocabulary::States), EndValues::new());
+    for (line, &id) in intake.slots[state].ids.iter().enumerate() {
+        for signal in intake.slots[..state].iter().filter(|signal| !signal.numbers[line].is_nan()) {
+            let added = values.add(&states.seen()[id as usize], &signal.name, signal.numbers[line]);
+            added.map_err(|error| {
+                error.at(format_args!("{}, line {}", path.as_ref().display(), intake.lines[line]))
+            })?;
+        }
+    }
+    Ok(values)
 }

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::atomic::{check_writable, is_stream};
 use super::fingerprint;
 use super::header::Names;
 use super::table::{Line, Table};
 use super::text::{unguarded, write_sheet};
 use crate::error::{invalid, require};
 use crate::model::{Ball, Constraint, ball_from_name, ball_name, column_key};
-use crate::{Baseline, ConstraintValue, Error, Point, Result, Solver, Sweep, SweepResult};
+use crate::{Baseline, ConstraintValue, Error, Point, Problem, Result, Solver, Sweep, SweepResult};
 
 const PROBLEM: Names = &["problem"];
 const FIRST: [&str; 7] =
@@ -27,7 +28,7 @@ const SECONDS_PER_LINE: f64 = 1e-4;
 #[derive(Debug)]
 pub struct SweepTable {
     path: PathBuf,
-    constraints: Vec<Constraint>,
+    problem: Problem,
     fingerprint: String,
     /// The columns that someone added to the file.
     added: Vec<String>,
@@ -40,10 +41,10 @@ pub struct SweepTable {
 impl SweepTable {
     /// Starts with no results. Whatever is at `path` is replaced when the first one is added.
     pub fn create(path: impl AsRef<Path>, sweep: &Sweep, solver: &Solver) -> Result<Self> {
-        super::atomic::check_writable(path.as_ref())?;
+        check_writable(path.as_ref())?;
         Ok(Self {
             path: path.as_ref().to_owned(),
-            constraints: sweep.problem().constraints().to_vec(),
+            problem: sweep.problem().clone(),
             fingerprint: fingerprint::of(sweep, solver),
             added: Vec::new(),
             results: Vec::new(),
@@ -54,7 +55,7 @@ impl SweepTable {
     /// Starts with the results in the file, if there is one. Fails if they belong to another problem.
     pub fn resume(path: impl AsRef<Path>, sweep: &Sweep, solver: &Solver) -> Result<Self> {
         let mut table = Self::create(path, sweep, solver)?;
-        if table.path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
+        if !is_stream(&table.path) && table.path.metadata().is_ok_and(|found| found.len() > 0) {
             table.read().map_err(|error| match error {
                 Error::Input(cause) => {
                     invalid!("{cause}; name another file, or replace this one with --restart")
@@ -100,11 +101,9 @@ impl SweepTable {
         let count = self.results.len() as f64;
         *self.unsaved_seconds.get_or_insert(0.0) += result.seconds;
         self.results.push((result, vec![String::new(); self.added.len()]));
-        if count < SHORT_TABLE || self.unsaved_seconds >= Some(count * SECONDS_PER_LINE) {
-            self.save()
-        } else {
-            Ok(())
-        }
+        // A stream cannot be written over, so it gets the table once, at the end.
+        let is_due = count < SHORT_TABLE || self.unsaved_seconds >= Some(count * SECONDS_PER_LINE);
+        if is_due && !is_stream(&self.path) { self.save() } else { Ok(()) }
     }
 
     /// Writes the file, if it lacks any result.
@@ -117,7 +116,7 @@ impl SweepTable {
     }
 
     fn write(&self) -> Result<()> {
-        let names = sweep_columns(&self.constraints);
+        let names = sweep_columns(&self.problem);
         let header: Vec<&str> = names
             .iter()
             .map(String::as_str)
@@ -126,7 +125,7 @@ impl SweepTable {
             .collect();
         write_sheet(&self.path, &header, |sheet| {
             self.results.iter().try_for_each(|(result, notes)| {
-                sweep_cells(result).into_iter().try_for_each(|cell| match cell {
+                sweep_cells(&self.problem, result).into_iter().try_for_each(|cell| match cell {
                     Value::String(text) => sheet.text(text),
                     Value::Bool(flag) => sheet.text(flag),
                     number => sheet.number(number.as_f64().unwrap_or(f64::NAN)),
@@ -145,7 +144,7 @@ impl SweepTable {
                 let found = header.names.iter().position(|name| column_key(name) == column_key(wanted));
                 found.ok_or_else(|| invalid!("there is no column '{wanted}', so it is not from this sweep"))
             };
-            let columns = sweep_columns(&self.constraints).iter().map(find).collect::<Result<Vec<_>>>()?;
+            let columns = sweep_columns(&self.problem).iter().map(find).collect::<Result<Vec<_>>>()?;
             Ok((header.need(PROBLEM)?, columns))
         })?;
         let is_added = |column: &usize| {
@@ -164,27 +163,45 @@ impl SweepTable {
                 "this result is for another model, or other settings"
             );
             let notes = added.iter().map(|&column| line.note(column)).collect();
-            self.results.push((read_result(line, &columns, &self.constraints)?, notes));
+            self.results.push((read_result(line, &columns, &self.problem)?, notes));
             Ok(())
         })
     }
 }
 
+/// A sweep that ends in an error still keeps its last batch.
+impl Drop for SweepTable {
+    fn drop(&mut self) {
+        _ = self.save();
+    }
+}
+
 /// The names of a result's cells.
-pub(crate) fn sweep_columns(constraints: &[Constraint]) -> Vec<String> {
-    let own = constraints.iter().enumerate().flat_map(|(index, Constraint { signal, .. })| {
+pub(crate) fn sweep_columns(problem: &Problem) -> Vec<String> {
+    let constraints = problem.constraints();
+    let prefixes = constraints.iter().enumerate().map(|(index, Constraint { signal, .. })| {
         let earlier =
             constraints[..index].iter().filter(|other| column_key(&other.signal) == column_key(signal));
         let number = Some(earlier.count()).filter(|&count| count > 0).map(|count| format!("_{}", count + 1));
-        OF_CONSTRAINT.map(|part| format!("{signal}{}_{part}", number.as_deref().unwrap_or_default()))
+        format!("{signal}{}_", number.as_deref().unwrap_or_default())
     });
-    FIRST.map(String::from).into_iter().chain(own).chain(LAST.map(String::from)).collect()
+    let own = prefixes.clone().flat_map(|prefix| OF_CONSTRAINT.map(|part| format!("{prefix}{part}")));
+    let errors = [String::new()].into_iter().chain(prefixes).filter(|_| problem.is_endless());
+    let first =
+        FIRST.map(|name| if name == "upper_bound" && problem.minimizes() { "lower_bound" } else { name });
+    let names =
+        first.map(String::from).into_iter().chain(own).chain(errors.map(|prefix| format!("{prefix}error")));
+    names.chain(LAST.map(String::from)).collect()
 }
 
-pub(crate) fn sweep_cells(result: &SweepResult) -> Vec<Value> {
+pub(crate) fn sweep_cells(problem: &Problem, result: &SweepResult) -> Vec<Value> {
     let SweepResult { point, status, reward, upper_bound, non_robust, backend, seconds, .. } = result;
     let mut cells = vec![json!(ball_name(point.ball)), json!(point.radius), json!(status), json!(reward)];
-    cells.extend([json!(upper_bound), json!(non_robust.reward), json!(non_robust.met)]);
+    cells.extend([
+        json!(upper_bound.or(result.lower_bound)),
+        json!(non_robust.reward),
+        json!(non_robust.met),
+    ]);
     for (own, baseline) in result.constraints.iter().zip(&non_robust.values) {
         cells.extend([
             json!(own.threshold),
@@ -194,26 +211,40 @@ pub(crate) fn sweep_cells(result: &SweepResult) -> Vec<Value> {
             json!(baseline),
         ]);
     }
+    let errors = [result.error].into_iter().chain(result.constraints.iter().map(|own| own.error));
+    cells.extend(errors.filter(|_| problem.is_endless()).map(|error| json!(error)));
     let warnings = result.warnings.join(BETWEEN_WARNINGS).replace(['\n', '\r'], " ");
     cells.extend([json!(backend), json!(seconds), json!(warnings)]);
     cells
 }
 
 /// `columns` are in the order of [`sweep_columns`].
-fn read_result(line: &mut Line, columns: &[usize], asked: &[Constraint]) -> Result<SweepResult> {
+fn read_result(line: &mut Line, columns: &[usize], problem: &Problem) -> Result<SweepResult> {
     let (first, rest) = columns.split_at(FIRST.len());
     let (own, last) = rest.split_at(rest.len() - LAST.len());
+    let (own, errors) = own.split_at(OF_CONSTRAINT.len() * problem.constraints().len());
+    let optional =
+        |line: &mut Line, column: usize| (!line.is_blank(column)).then(|| finite(line, column)).transpose();
+    let errors: Vec<Option<f64>> =
+        errors.iter().map(|&column| optional(line, column)).collect::<Result<_>>()?;
+    let error = |signal: usize| errors.get(signal).copied().flatten();
+    // Only with no horizon can a value be infinite, which is saved as a blank.
+    let value = |line: &mut Line, column: usize| {
+        if problem.is_endless() && line.is_blank(column) { Ok(f64::NAN) } else { finite(line, column) }
+    };
+    let bound = optional(line, first[4])?;
     let (mut constraints, mut values) = (Vec::new(), Vec::new());
-    for (at, Constraint { signal, sense, .. }) in own.chunks(OF_CONSTRAINT.len()).zip(asked) {
+    for (at, Constraint { signal, sense, .. }) in own.chunks(OF_CONSTRAINT.len()).zip(problem.constraints()) {
         constraints.push(ConstraintValue {
             name: signal.clone(),
             sense: *sense,
             threshold: finite(line, at[0])?,
-            value: finite(line, at[1])?,
-            attainable: finite(line, at[2])?,
+            value: value(line, at[1])?,
+            error: error(values.len() + 1),
+            attainable: value(line, at[2])?,
             met: line.flag(at[3])?,
         });
-        values.push(finite(line, at[4])?);
+        values.push(value(line, at[4])?);
     }
     let warnings =
         (!line.is_blank(last[2])).then(|| line.label(last[2])).transpose()?.map(|all| all.to_string());
@@ -224,10 +255,12 @@ fn read_result(line: &mut Line, columns: &[usize], asked: &[Constraint]) -> Resu
             thresholds: constraints.iter().map(|constraint| constraint.threshold).collect(),
         },
         status: word(line, first[2])?,
-        reward: finite(line, first[3])?,
-        upper_bound: (!line.is_blank(first[4])).then(|| finite(line, first[4])).transpose()?,
+        reward: value(line, first[3])?,
+        error: error(0),
+        upper_bound: bound.filter(|_| !problem.minimizes()),
+        lower_bound: bound.filter(|_| problem.minimizes()),
         constraints,
-        non_robust: Baseline { reward: finite(line, first[5])?, values, met: line.flag(first[6])? },
+        non_robust: Baseline { reward: value(line, first[5])?, values, met: line.flag(first[6])? },
         backend: word(line, last[0])?,
         seconds: finite(line, last[1])?,
         warnings: warnings.iter().flat_map(|all| all.split(BETWEEN_WARNINGS)).map(String::from).collect(),

@@ -1,11 +1,18 @@
 //! Writes CSV whose cells a spreadsheet will not run, and undoes that on reading.
 
 use std::fmt::{Display, Write as _};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::atomic::write_atomically;
 use crate::Result;
+
+/// As UTF-8, without a byte-order mark.
+pub(super) fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
 
 fn looks_like_formula(text: &str) -> bool {
     let is_number = || text.parse::<f64>().is_ok_and(f64::is_finite);

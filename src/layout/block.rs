@@ -60,7 +60,9 @@ pub(crate) struct Block<T> {
     /// By slot; empty if every row has the problem's radius.
     pub budget: Vec<T>,
     pub next: Vec<u32>,
+    /// In a box it is each upper bound less the lower one, which is in the next table. That is otherwise empty.
     pub probability: Vec<T>,
+    pub lower: Vec<T>,
     pub payoffs: Vec<BlockPayoffs<T>>,
 }
 
@@ -80,10 +82,27 @@ impl Tiling {
     }
 }
 
+impl<T> Block<T> {
+    /// With no slices, for work that reads no transitions.
+    pub fn hollow(nodes: Range<usize>, rows: Range<usize>) -> Self {
+        Self {
+            nodes,
+            rows,
+            slices: Vec::new(),
+            slot_row: Vec::new(),
+            budget: Vec::new(),
+            next: Vec::new(),
+            probability: Vec::new(),
+            lower: Vec::new(),
+            payoffs: Vec::new(),
+        }
+    }
+}
+
 impl<T: Scalar> Block<T> {
     pub fn new(layout: &Layout, layer: &Layer, nodes: Range<usize>, tiling: &Tiling) -> Self {
         let rows = layer.first_row[nodes.start] as usize..layer.first_row[nodes.end] as usize;
-        let arrangement = Arrangement::new(layer, rows.clone(), tiling, layout.kernel.is_tv());
+        let arrangement = Arrangement::new(layer, rows.clone(), tiling, layout.keeps_impossible());
         let by_slot = |value: &dyn Fn(usize) -> T| {
             arrangement.slot_source.iter().map(|&row| value(row)).collect::<Vec<T>>()
         };
@@ -95,7 +114,7 @@ impl<T: Scalar> Block<T> {
                 Payoffs::NextState(_) => BlockPayoffs { by_slot: vec![], by_entry: vec![], unlisted: vec![] },
                 Payoffs::Transition(payoffs) => {
                     let by_entry =
-                        arrangement.by_entry(|entry| scale.store(signal.sign * payoffs[entry]), None);
+                        arrangement.by_entry(|_| |entry| scale.store(signal.sign * payoffs[entry]), None);
                     BlockPayoffs { by_slot: vec![], by_entry, unlisted: of_row() }
                 }
             }
@@ -105,13 +124,25 @@ impl<T: Scalar> Block<T> {
             0.0 => T::zero(),
             probability => T::of(probability.max(T::TINY)),
         };
-        let budget = || by_slot(&|row| layout.budget(layout.problem.row_radius(layer, row)));
+        let of_bounds = |part: fn([f64; 2]) -> f64| {
+            let of_row = |row: usize| {
+                let bounds = layout.problem.row_bounds(layer, row);
+                move |entry| T::of(part(bounds.of(entry)))
+            };
+            arrangement.by_entry(of_row, Some(T::zero()))
+        };
+        let (probability, lower) = match layout.problem.set().is_box() {
+            true => (of_bounds(|[lower, upper]| upper - lower), of_bounds(|[lower, _]| lower)),
+            false => (arrangement.by_entry(|_| probability, Some(T::zero())), Vec::new()),
+        };
+        let budget = || by_slot(&|row| layout.row_budget(layer, row));
         Self {
             nodes,
             rows,
-            budget: if layer.radius.is_some() { budget() } else { Vec::new() },
-            next: arrangement.by_entry(|entry| layer.next[entry], None),
-            probability: arrangement.by_entry(probability, Some(T::zero())),
+            budget: if layout.has_row_budgets(layer) { budget() } else { Vec::new() },
+            next: arrangement.by_entry(|_| |entry| layer.next[entry], None),
+            probability,
+            lower,
             payoffs: payoffs.collect(),
             slices: arrangement.slices,
             slot_row: arrangement.slot_row,
@@ -157,10 +188,11 @@ impl<'a> Arrangement<'a> {
         self.layer.entries(row).filter(|&entry| self.keep_impossible || self.layer.probability[entry] > 0.0)
     }
 
-    /// Lays out a value of each entry. A short row is filled up with `padding`, or else with its last value.
-    fn by_entry<V: Pod + Send + Sync>(
+    /// Lays out a value of each entry, from a function for its row. A short row is filled up with `padding`, or else
+    /// with its last value.
+    fn by_entry<V: Pod + Send + Sync, F: Fn(usize) -> V>(
         &self,
-        value: impl Fn(usize) -> V + Sync,
+        of_row: impl Fn(usize) -> F + Sync,
         padding: Option<V>,
     ) -> Vec<V> {
         let mut table = bytemuck::zeroed_vec(self.entry_count);
@@ -168,6 +200,7 @@ impl<'a> Arrangement<'a> {
         places.into_par_iter().enumerate().with_min_len(SLICES_PER_THREAD).for_each(|(index, places)| {
             let width = if self.slices[index].spread { 1 } else { self.lanes };
             for (lane, &row) in self.slot_source[index * self.lanes..][..width].iter().enumerate() {
+                let value = of_row(row);
                 let (mut entries, mut last) = (self.kept(row), V::zeroed());
                 for place in places[lane..].iter_mut().step_by(width) {
                     last = entries.next().map_or(padding.unwrap_or(last), &value);

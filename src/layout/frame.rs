@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Scalar;
 use crate::backend::Tilt;
-use crate::model::{Payoffs, Problem, nearest_zero};
+use crate::model::{Payoffs, Problem, Signal, nearest_zero};
 
 /// A signed payoff is stored as `(payoff - centre) / unit`.
 ///
@@ -23,6 +23,11 @@ impl Scale {
     }
 }
 
+/// The unit of numbers up to a size. It is a power of two, so that scaling rounds nothing.
+pub(crate) fn unit_for(size: f64) -> f64 {
+    size.max(1e-150).log2().ceil().exp2()
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Frame {
     pub scales: Vec<Scale>,
@@ -38,6 +43,16 @@ pub(crate) struct Blend {
     pub centre: f64,
 }
 
+impl Blend {
+    /// The same sum, as it counts at a step.
+    pub fn faded(&self, problem: &Problem, step: usize) -> Self {
+        let fade = |&(signal, factor): &(usize, f64)| {
+            (signal, factor * problem.fade(problem.signals()[signal], step))
+        };
+        Self { terms: self.terms.iter().map(fade).collect(), ..*self }
+    }
+}
+
 impl Frame {
     pub fn new(problem: &Problem) -> Self {
         let scales = problem.signals().iter().map(|signal| {
@@ -48,9 +63,11 @@ impl Frame {
                 payoffs.map(|payoff| (signal.sign * payoff, signal.sign * payoff)).reduce(|| none, widen)
             });
             let (low, high) = ranges.fold(none, widen);
-            // A power of two, so that scaling rounds nothing.
-            let unit = low.abs().max(high.abs()).max(1e-150).log2().ceil().exp2();
-            Scale { unit, centre: nearest_zero(low, high) }
+            let end_values = problem.account(*signal).end_values.iter().flat_map(|values| values.iter());
+            let size = end_values.fold(low.abs().max(high.abs()), |size, value| size.max(value.abs()));
+            let unit = unit_for(size);
+            // What a centre leaves out is added back as one constant for all steps.
+            Scale { unit, centre: if problem.has_one_discount() { nearest_zero(low, high) } else { 0.0 } }
         });
         Self { scales: scales.collect() }
     }
@@ -89,5 +106,15 @@ impl Frame {
                 _ => Vec::new(),
             })
             .collect()
+    }
+
+    /// For each signal, what a move that ends the episode in each node adds to its stored payoff; empty if nothing.
+    pub fn ending_payoffs<T: Scalar>(&self, problem: &Problem) -> Vec<Vec<T>> {
+        let of_signal = |(&signal, scale): (&Signal, &Scale)| {
+            let account = problem.account(signal);
+            let values = account.end_values.iter().flat_map(|values| values.iter());
+            values.map(|value| T::of(signal.sign * account.discount * value / scale.unit)).collect()
+        };
+        problem.signals().iter().zip(&self.scales).map(of_signal).collect()
     }
 }

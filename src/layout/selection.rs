@@ -16,17 +16,7 @@ pub(crate) struct Selection<T> {
 
 impl<T> Default for Selection<T> {
     fn default() -> Self {
-        let block = Block {
-            nodes: 0..0,
-            rows: 0..0,
-            slices: Vec::new(),
-            slot_row: Vec::new(),
-            budget: Vec::new(),
-            next: Vec::new(),
-            probability: Vec::new(),
-            payoffs: Vec::new(),
-        };
-        Self { block, sources: Vec::new() }
+        Self { block: Block::hollow(0..0, 0..0), sources: Vec::new() }
     }
 }
 
@@ -43,6 +33,7 @@ impl<T: Scalar> Selection<T> {
         copier.by_slot(&source.budget, &mut block.budget);
         copier.by_entry(&source.next, &mut block.next, None);
         copier.by_entry(&source.probability, &mut block.probability, Some(T::zero()));
+        copier.by_entry(&source.lower, &mut block.lower, Some(T::zero()));
         block.payoffs.resize_with(source.payoffs.len(), BlockPayoffs::default);
         for (from, to) in source.payoffs.iter().zip(&mut block.payoffs) {
             copier.by_slot(&from.by_slot, &mut to.by_slot);

@@ -25,6 +25,7 @@ pub struct ArrayModel<'a> {
     transitions: ArrayViewD<'a, f64>,
     signals: Vec<(String, ArrayViewD<'a, f64>)>,
     radius: Option<ArrayViewD<'a, f64>>,
+    intervals: Option<[ArrayViewD<'a, f64>; 2]>,
     options: ModelOptions,
 }
 
@@ -35,6 +36,7 @@ impl<'a> ArrayModel<'a> {
             transitions: transitions.into_dyn(),
             signals: Vec::new(),
             radius: None,
+            intervals: None,
             options: ModelOptions::new(),
         }
     }
@@ -51,6 +53,13 @@ impl<'a> ArrayModel<'a> {
     #[must_use]
     pub fn radius(self, radius: ArrayView<'a, f64, impl Dimension>) -> Self {
         Self { radius: Some(radius.into_dyn()), ..self }
+    }
+
+    /// Bounds each transition, for [`Ball::Interval`](super::Ball::Interval). Both have the shape of the transitions,
+    /// and an entry is also listed where its upper bound is above 0.
+    #[must_use]
+    pub fn intervals<D: Dimension>(self, lower: ArrayView<'a, f64, D>, upper: ArrayView<'a, f64, D>) -> Self {
+        Self { intervals: Some([lower.into_dyn(), upper.into_dyn()]), ..self }
     }
 
     /// Sets the terminal states and the kinds of signals.
@@ -86,19 +95,29 @@ impl<'a> ArrayModel<'a> {
         if let Some(given) = self.radius.as_ref().map(|radius| radius.shape()) {
             require!(given == row_shape, "the radius has shape {given:?}, not {row_shape:?}");
         }
+        for given in self.intervals.iter().flatten().map(|side| side.shape()) {
+            require!(given == shape, "a bound of the intervals has shape {given:?}, not {shape:?}");
+        }
 
         let mut builder = ModelBuilder::new(self.signals.iter().map(|(name, _)| name)).options(options);
         (0..states).for_each(|state| _ = builder.add_state(state));
         let rows = self.transitions.lanes(Axis(row_shape.len()));
         for (index, row) in ndarray::indices(row_shape).into_iter().zip(rows) {
             let mut index = [index.slice(), &[0]].concat();
-            for (next, &probability) in row.iter().enumerate().filter(|(_, p)| **p != 0.0) {
+            for (next, &probability) in row.iter().enumerate() {
                 index[row_shape.len()] = next;
                 let at = |array: &ArrayViewD<f64>| array[&index[..array.ndim()]];
+                let bounds = self.intervals.as_ref().map(|sides| sides.each_ref().map(at));
+                if probability == 0.0 && bounds.is_none_or(|bounds| bounds == [0.0; 2]) {
+                    continue;
+                }
                 let first = usize::from(stepped);
                 let mut transition = Transition::new(index[first], index[first + 1], next, probability);
                 if stepped {
                     transition = transition.step(index[0]);
+                }
+                if let Some([lower, upper]) = bounds {
+                    transition = transition.interval(lower, upper);
                 }
                 if let Some(radius) = &self.radius {
                     transition = transition.radius(at(radius));

@@ -1,6 +1,6 @@
 //! Collects transitions, checking each as it arrives.
 
-use super::{Columns, Label, Model, PayoffKind, Weights};
+use super::{BOUND_NAMES, Columns, Label, Model, ModelOptions, Weights};
 use crate::Result;
 use crate::error::require;
 use crate::model::limits;
@@ -14,6 +14,7 @@ pub struct Transition {
     weight: f64,
     step: Option<usize>,
     radius: Option<f64>,
+    interval: Option<[f64; 2]>,
     terminated: bool,
 }
 
@@ -26,7 +27,16 @@ impl Transition {
         weight: f64,
     ) -> Self {
         let (state, action, next_state) = (state.into(), action.into(), next_state.into());
-        Self { state, action, next_state, weight, step: None, radius: None, terminated: false }
+        Self {
+            state,
+            action,
+            next_state,
+            weight,
+            step: None,
+            radius: None,
+            interval: None,
+            terminated: false,
+        }
     }
 
     /// The step, from 0, at which it applies. Give it for every transition or for none.
@@ -41,38 +51,17 @@ impl Transition {
         Self { radius: Some(radius), ..self }
     }
 
+    /// Its bounds under [`Ball::Interval`](super::Ball::Interval). Give them for every transition or for none. They
+    /// become the model's last two columns, `lower` and `upper`.
+    #[must_use]
+    pub fn interval(self, lower: f64, upper: f64) -> Self {
+        Self { interval: Some([lower, upper]), ..self }
+    }
+
     /// Whether it ends the episode.
     #[must_use]
     pub fn terminated(self, terminated: bool) -> Self {
         Self { terminated, ..self }
-    }
-}
-
-/// How to understand a table of transitions, beyond what it says itself.
-#[derive(Clone, Debug, Default)]
-pub struct ModelOptions {
-    pub(super) terminal: Vec<Label>,
-    pub(super) kinds: Vec<(String, PayoffKind)>,
-}
-
-impl ModelOptions {
-    /// No extra terminal states, and each signal of the first kind that fits.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Makes a state terminal, whatever rows it has.
-    #[must_use]
-    pub fn terminal(mut self, state: impl Into<Label>) -> Self {
-        self.terminal.push(state.into());
-        self
-    }
-
-    /// States the kind of a signal. Building fails if its payoffs do not fit that kind.
-    #[must_use]
-    pub fn payoff(mut self, signal: impl Into<String>, kind: PayoffKind) -> Self {
-        self.kinds.push((signal.into(), kind));
-        self
     }
 }
 
@@ -92,6 +81,7 @@ impl ModelOptions {
 #[derive(Clone, Debug)]
 pub struct ModelBuilder {
     columns: Columns,
+    bounds: [Vec<f64>; 2],
     options: ModelOptions,
 }
 
@@ -99,7 +89,11 @@ impl ModelBuilder {
     /// Starts a model with these signals. The first is the reward.
     pub fn new(signals: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let signals = signals.into_iter().map(|name| (name.into(), Vec::new())).collect();
-        Self { columns: Columns { signals, ..Columns::default() }, options: ModelOptions::default() }
+        Self {
+            columns: Columns { signals, ..Columns::default() },
+            bounds: Default::default(),
+            options: ModelOptions::default(),
+        }
     }
 
     /// Starts a model whose weights are counts, so that each row is divided by its total.
@@ -109,10 +103,24 @@ impl ModelBuilder {
         builder
     }
 
+    /// Starts a model that has only [intervals](Transition::interval), and ignores the weights. Each row's nominal law
+    /// lies the same share of the way from every lower bound to its upper one.
+    pub fn intervals(signals: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut builder = Self::new(signals);
+        builder.columns.weights = Weights::Intervals;
+        builder
+    }
+
     /// Sets the terminal states and the kinds of signals.
     #[must_use]
     pub fn options(self, options: ModelOptions) -> Self {
         Self { options, ..self }
+    }
+
+    /// Whether the first signal is the reward.
+    pub(crate) fn with_reward(mut self, has_reward: bool) -> Self {
+        self.columns.lacks_reward = !has_reward;
+        self
     }
 
     /// Declares a state that no transition need mention. Without rows it is terminal.
@@ -121,12 +129,17 @@ impl ModelBuilder {
         self
     }
 
-    /// Adds a transition with one payoff for each signal.
+    /// Adds a transition with one payoff for each signal. A reward of minus infinity forbids its action in its state, as
+    /// does an infinite payoff in another signal.
     pub fn add(&mut self, transition: Transition, payoffs: &[f64]) -> Result<&mut Self> {
         let step = self.check(&transition, payoffs).map_err(|error| {
             let Transition { state, action, next_state, .. } = &transition;
             error.at(format_args!("state '{state}', action '{action}', next state '{next_state}'"))
         })?;
+        self.bounds
+            .iter_mut()
+            .zip(transition.interval.into_iter().flatten())
+            .for_each(|(side, bound)| side.push(bound));
         let columns = &mut self.columns;
         if transition.radius.is_some() || !columns.radius.is_empty() {
             columns.radius.resize(columns.state.len(), f64::NAN);
@@ -145,21 +158,31 @@ impl ModelBuilder {
     fn check(&self, transition: &Transition, payoffs: &[f64]) -> Result<Option<u32>> {
         let Columns { signals, state, step, .. } = &self.columns;
         require!(payoffs.len() == signals.len(), "{} payoffs for {} signals", payoffs.len(), signals.len());
-        self.columns.check_weight(transition.weight)?;
-        signals
-            .iter()
-            .zip(payoffs)
-            .try_for_each(|((name, _), &payoff)| limits::check_payoff(name, payoff))?;
+        self.columns.weights.check(transition.weight)?;
+        for (index, ((name, _), &payoff)) in signals.iter().zip(payoffs).enumerate() {
+            let is_reward = index == 0 && !self.columns.lacks_reward;
+            if !payoff.is_infinite() || is_reward && payoff > 0.0 {
+                limits::check_payoff(name, payoff)?;
+            }
+        }
         transition.radius.map(limits::check_radius).transpose()?;
         require!(
             state.is_empty() || transition.step.is_none() == step.is_empty(),
             "give a step for every transition or for none"
         );
+        require!(
+            state.is_empty() || transition.interval.is_none() == self.bounds[0].is_empty(),
+            "give an interval for every transition or for none"
+        );
+        let mut bounds = BOUND_NAMES.into_iter().zip(transition.interval.into_iter().flatten());
+        bounds.try_for_each(|(name, bound)| limits::check_payoff(name, bound))?;
         transition.step.map(|step| limits::check_step(step.try_into().unwrap_or(i64::MAX))).transpose()
     }
 
     /// Checks the rows and returns the model.
-    pub fn build(self) -> Result<Model> {
+    pub fn build(mut self) -> Result<Model> {
+        let bounds = BOUND_NAMES.map(String::from).into_iter().zip(self.bounds);
+        self.columns.signals.extend(bounds.filter(|(_, side)| !side.is_empty()));
         self.columns.build(&self.options)
     }
 }

@@ -6,11 +6,29 @@ use super::{Faults, Interner, Model, ModelOptions, assemble};
 use crate::Result;
 use crate::error::require;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Weights {
     #[default]
     Probabilities,
     Counts,
+    /// There are none. The law follows from the signals `lower` and `upper`.
+    Intervals,
+}
+
+impl Weights {
+    #[inline]
+    pub fn check(self, weight: f64) -> Result<()> {
+        match self {
+            Self::Probabilities => return check_probability(weight).map(drop),
+            Self::Intervals => return Ok(()),
+            Self::Counts => {}
+        }
+        require!(
+            (0.0..=MAX_PAYOFF).contains(&weight),
+            "the count is {weight}, but must be a number from 0 up"
+        );
+        Ok(())
+    }
 }
 
 /// Transitions as parallel columns, in any order. An optional column is empty or as long as the others.
@@ -25,6 +43,10 @@ pub(crate) struct Columns {
     pub weight: Vec<f64>,
     /// The reward first.
     pub signals: Vec<(String, Vec<f64>)>,
+    /// Whether none of the signals is the reward.
+    pub lacks_reward: bool,
+    /// Whether any column of numbers was taken as a signal, so that some may not have been meant as one.
+    pub may_hold_notes: bool,
     pub step: Vec<u32>,
     /// NaN where it is not given.
     pub radius: Vec<f64>,
@@ -34,6 +56,12 @@ pub(crate) struct Columns {
     /// Where in a text file it stands.
     pub line: Vec<u32>,
     pub unusable: Vec<(String, String)>,
+    pub notices: Vec<String>,
+}
+
+/// Some lines of a column, which stays empty if it is.
+pub(crate) fn picked<T: Clone>(column: &[T], lines: &[usize]) -> Vec<T> {
+    if column.is_empty() { Vec::new() } else { lines.iter().map(|&line| column[line].clone()).collect() }
 }
 
 impl Columns {
@@ -42,15 +70,9 @@ impl Columns {
         limits::fits_in_memory("the model", transitions * (48 + 16 * signals) as f64)
     }
 
-    pub fn check_weight(&self, weight: f64) -> Result<()> {
-        if self.weights == Weights::Probabilities {
-            return check_probability(weight);
-        }
-        require!(
-            (0.0..=MAX_PAYOFF).contains(&weight),
-            "the count is {weight}, but must be a number from 0 up"
-        );
-        Ok(())
+    /// Where `lower` and `upper` are among the signals.
+    pub fn bounds(&self) -> Option<[usize; 2]> {
+        super::find_bounds(self.signals.iter().map(|(name, _)| name.as_str()))
     }
 
     pub fn build(self, options: &ModelOptions) -> Result<Model> {
@@ -59,7 +81,10 @@ impl Columns {
 
     /// The model means nothing if any fault was noted. A weight of NaN stands for one that was noted before.
     pub fn build_noting(self, options: &ModelOptions, faults: &mut Faults) -> Result<Model> {
-        require!(!self.signals.is_empty(), "a model needs at least one signal, its reward");
+        require!(
+            self.lacks_reward || !self.signals.is_empty(),
+            "a model needs at least one signal, its reward"
+        );
         super::check_distinct(&self.signals)?;
         assemble::assemble(self, options, faults)
     }

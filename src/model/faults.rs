@@ -28,6 +28,17 @@ impl Faults {
         Ok(())
     }
 
+    /// For faults whose place is added later, by [`Self::take_in`].
+    pub fn apart(&self) -> Self {
+        Self { collects: self.collects, ..Self::default() }
+    }
+
+    pub fn take_in(&mut self, other: Self, place: impl std::fmt::Display) {
+        self.count += other.count;
+        self.listed.extend(other.listed.iter().map(|fault| format!("{place}: {fault}")));
+        self.listed.truncate(MAX_LISTED);
+    }
+
     /// The value, or a stand-in once its fault is noted.
     pub fn or<T>(&mut self, outcome: Result<T>, stand_in: T) -> Result<T> {
         outcome.or_else(|error| self.raise(error).map(|()| stand_in))

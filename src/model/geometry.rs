@@ -104,6 +104,25 @@ impl Geometry {
         Ok(Self { dimensions, order, points: placed.into_iter().flatten().flatten().copied().collect() })
     }
 
+    /// The points of several copies of the nodes, along one more axis. The copies lie so far apart that the mass which
+    /// an adversary of this radius could move between them is lost in rounding.
+    pub fn in_copies(self, copies: usize, radius: f64) -> Self {
+        if copies == 1 {
+            return self;
+        }
+        let gap = self.diameter().max(radius) * f64::EPSILON.powf(-1.0 / self.order);
+        let place = |copy: usize| {
+            self.points
+                .chunks(self.dimensions)
+                .flat_map(move |point| point.iter().copied().chain([copy as f64 * gap]))
+        };
+        Self {
+            dimensions: self.dimensions + 1,
+            order: self.order,
+            points: (0..copies).flat_map(place).collect(),
+        }
+    }
+
     /// Refuses a radius at which distances would matter whose squares round to 0.
     pub fn check_scale(&self, radius: f64) -> Result<()> {
         require!(

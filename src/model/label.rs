@@ -20,6 +20,7 @@ enum Spelling {
 
 impl Label {
     /// The whole number that this label stands for, if it is one.
+    #[inline]
     pub fn as_integer(&self) -> Option<i64> {
         match &self.0 {
             Spelling::Integer(number) => Some(*number),
@@ -179,14 +180,9 @@ impl Labels {
         (0..self.count).map(|index| self.at(index))
     }
 
-    /// Two labels that differ only in letter case, spacing or a final stop, which is usually a slip of typing.
-    pub(crate) fn lookalikes(&self) -> Option<[&Label; 2]> {
-        let mut seen = FxHashMap::default();
-        let mut words = self.listed.iter().flatten().filter(|label| label.as_integer().is_none());
-        words.find_map(|label| {
-            let plain = label.to_string().trim_end_matches('.').to_lowercase();
-            Some([seen.insert(plain.split_whitespace().collect::<Vec<_>>().join(" "), label)?, label])
-        })
+    /// `None` if they are 0, 1, 2, ...
+    pub(crate) fn listed(&self) -> Option<&[Label]> {
+        self.listed.as_deref()
     }
 
     pub(crate) fn at(&self, index: usize) -> Label {
@@ -207,6 +203,7 @@ const UNSEEN: u32 = u32::MAX;
 const SMALL_LIMIT: i64 = 1 << 24;
 
 impl Interner {
+    #[inline]
     pub fn id(&mut self, label: Label) -> u32 {
         let slot = match label.as_integer() {
             Some(number @ 0..SMALL_LIMIT) => {
@@ -225,9 +222,9 @@ impl Interner {
         *slot
     }
 
-    #[cfg(all(feature = "python", not(test)))]
-    pub fn label(&self, id: u32) -> &Label {
-        &self.seen[id as usize]
+    /// By id.
+    pub fn seen(&self) -> &[Label] {
+        &self.seen
     }
 
     /// The sorted labels, and the position among them of each id that was handed out.

@@ -54,6 +54,12 @@ impl Layer {
         self.first_row.partition_point(|&first| first as usize <= row) - 1
     }
 
+    /// Any one outcome of a row, which tells the copy that all of them lie in.
+    #[inline]
+    pub fn any_next(&self, row: usize) -> usize {
+        self.next[self.first_entry[row]] as usize
+    }
+
     pub fn lists(&self, row: usize, node: u32) -> bool {
         self.next[self.entries(row)].binary_search(&node).is_ok()
     }

@@ -1,5 +1,7 @@
 //! The stated limits and ranges, and the check that a request fits in memory before it is allocated.
 
+use std::cell::Cell;
+
 use super::{Ball, UncertaintySet};
 use crate::error::require;
 use crate::{Error, Result};
@@ -12,6 +14,11 @@ pub const MAX_CONSTRAINTS: usize = 31;
 pub const MAX_PAYOFF: f64 = 1e100;
 const MAX_ORDER: f64 = 16.0;
 
+thread_local! {
+    /// Whether this thread only asks for memory, and can do without.
+    pub static IS_ASKING: Cell<bool> = const { Cell::new(false) };
+}
+
 pub fn at_most(what: &str, count: usize, limit: usize) -> Result<()> {
     if count > limit {
         return Err(Error::Limit(format!("{what} is {count}, over the limit of {limit}")));
@@ -22,7 +29,9 @@ pub fn at_most(what: &str, count: usize, limit: usize) -> Result<()> {
 /// Refuses `what` unless the allocator would grant `bytes`. The pages are never touched, so asking is instant.
 pub fn fits_in_memory(what: &str, bytes: f64) -> Result<()> {
     let mut trial = Vec::<u8>::new();
+    IS_ASKING.set(true);
     let granted = trial.try_reserve_exact(bytes as usize).is_ok();
+    IS_ASKING.set(false);
     std::hint::black_box(&trial);
     if !granted {
         let gibibytes = bytes / f64::from(1 << 30);
@@ -33,6 +42,7 @@ pub fn fits_in_memory(what: &str, bytes: f64) -> Result<()> {
     Ok(())
 }
 
+#[inline]
 pub fn check_payoff(name: &str, payoff: f64) -> Result<()> {
     require!(payoff.abs() <= MAX_PAYOFF, "{name} is {payoff:e}, but must be a number within ±{MAX_PAYOFF:e}");
     Ok(())

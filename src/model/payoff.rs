@@ -101,6 +101,7 @@ impl Signal {
     }
 
     /// The part of an unlisted move's payoff that belongs to the row. The rest is [`Self::on_arrival`].
+    #[inline]
     pub fn unlisted(self, layer: &Layer, row: usize) -> f64 {
         match &layer.payoffs[self.column] {
             Payoffs::Row(values) => self.sign * values[row],

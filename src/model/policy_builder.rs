@@ -1,13 +1,13 @@
 //! Checks a policy that comes from outside against a problem.
 
 use super::rounding::{check_probability, checked_sum};
-use super::{Label, Layer, Policy, Problem, Rule};
+use super::{Label, Layer, Policy, Problem, Reached, Rule, Signal};
 use crate::Result;
 use crate::error::{invalid, require};
 
 /// Builds a [`Policy`] line by line.
 ///
-/// A state may be left out where it has only one action, or where the process cannot be.
+/// A state may be left out where its actions are all alike, or where the process cannot be.
 #[derive(Clone, Debug)]
 pub struct PolicyBuilder<'a> {
     problem: &'a Problem,
@@ -30,18 +30,41 @@ impl<'a> PolicyBuilder<'a> {
         action: impl Into<Label>,
         probability: f64,
     ) -> Result<&mut Self> {
+        self.add_after(&[], step, state, action, probability)
+    }
+
+    /// Adds a line that applies only when, for each of some labels, an earlier state of the episode had it or none did.
+    /// The problem must [need those bits](Policy::remembered).
+    pub fn add_after(
+        &mut self,
+        seen: &[(&str, bool)],
+        step: Option<usize>,
+        state: impl Into<Label>,
+        action: impl Into<Label>,
+        probability: f64,
+    ) -> Result<&mut Self> {
+        require!(
+            step.is_none() || !self.problem.is_endless(),
+            "the policy has steps, but the problem has no horizon; give the horizon, or a policy with no 'step'"
+        );
         let (problem, state, action) = (self.problem, state.into(), action.into());
         if self.tables.is_empty() {
             self.allocate(step.is_none())?;
         }
         require!(self.stationary == step.is_none(), "give the step on every line of a policy or on none");
-        check_probability(probability)?;
+        let probability = check_probability(probability)?;
         let horizon = problem.horizon();
         let steps = step.map_or(0..self.tables.len(), |step| step..step.saturating_add(1));
         require!(steps.start < horizon, "the policy has step {}, but the horizon is {horizon}", steps.start);
         let node = problem.model().find_state(&state)?;
         let action_index = problem.model().actions.index_of(&action);
-        for step in steps.filter(|&step| probability > 0.0 && !problem.layer(step).rows(node).is_empty()) {
+        let (fixed, bits) = self.bits_of(seen)?;
+        let copies = (0..1 << problem.table().watched.len()).filter(|copy| copy & fixed == bits);
+        let nodes = copies.map(|copy| copy * problem.table().copy_size() + node);
+        let places = steps.flat_map(|step| nodes.clone().map(move |node| (step, node)));
+        for (step, node) in
+            places.filter(|&(step, node)| probability > 0.0 && !problem.layer(step).rows(node).is_empty())
+        {
             let row = action_index.and_then(|action| problem.layer(step).row_of(node, action)).ok_or_else(
                 || {
                     let when = problem.model().steps().map_or(String::new(), |_| format!(" at step {step}"));
@@ -51,6 +74,15 @@ impl<'a> PolicyBuilder<'a> {
             self.tables[step][row] += probability;
         }
         Ok(self)
+    }
+
+    /// Which bits of a copy's number are given, and their values.
+    fn bits_of(&self, seen: &[(&str, bool)]) -> Result<(usize, usize)> {
+        seen.iter().try_fold((0, 0), |(fixed, bits), &(name, is_seen)| {
+            let bit = self.problem.table().watched.iter().position(|watch| watch.name == name);
+            let bit = bit.ok_or_else(|| invalid!("the problem keeps no bit for the label '{name}'"))?;
+            Ok((fixed | 1 << bit, bits | usize::from(is_seen) << bit))
+        })
     }
 
     fn allocate(&mut self, stationary: bool) -> Result<()> {
@@ -98,41 +130,51 @@ impl<'a> PolicyBuilder<'a> {
     /// Follows everywhere that the policy and the adversary can go, and fails at a decision that is not given.
     fn check_coverage(&self) -> Result<()> {
         let problem = self.problem;
-        let mut here: Vec<bool> = problem.start_mass().iter().map(|&mass| mass > 0.0).collect();
+        let mut here: Vec<usize> =
+            (0..problem.node_count()).filter(|&node| problem.acts_at_start(node)).collect();
+        let mut reached = Reached::new(problem);
         for step in 0..problem.horizon() {
             let (layer, table) = (problem.layer(step), &self.tables[step.min(self.tables.len() - 1)]);
-            let (mut next, mut anywhere) = (vec![false; here.len()], false);
-            for node in (0..here.len()).filter(|&node| here[node]) {
+            for node in here {
                 let rows = layer.rows(node);
-                let forced = rows.len() <= 1;
-                let given = forced || rows.clone().any(|row| table[row] > 0.0);
+                let is_given = rows.clone().any(|row| table[row] > 0.0);
                 require!(
-                    given,
+                    is_given || has_no_choice(problem, layer, node),
                     "{}: the policy gives no action, and the process can get there",
                     self.place(step, node)
                 );
-                for row in rows.filter(|&row| forced || table[row] > 0.0) {
-                    anywhere |= self.mark_successors(layer, row, &mut next);
-                }
+                rows.filter(|&row| !is_given || table[row] > 0.0).for_each(|row| reached.follow(layer, row));
             }
-            here = (0..here.len())
-                .map(|node| (anywhere || next[node]) && problem.continues(step, node))
-                .collect();
+            here = reached.take_new();
+            here.retain(|&node| problem.continues(step, node));
+            here.sort_unstable();
+            if here.is_empty() {
+                break;
+            }
+            // Where every step is alike, a node that has passed once need not be followed again.
+            if self.tables.len() > 1 {
+                reached = Reached::new(problem);
+            }
         }
         Ok(())
     }
 
-    /// Returns whether the row can lead to every node.
-    fn mark_successors(&self, layer: &Layer, row: usize, reached: &mut [bool]) -> bool {
-        let set = self.problem.row_set(layer, row);
-        for entry in layer.entries(row) {
-            reached[layer.next[entry] as usize] |= layer.probability[entry] > 0.0 || set.reaches_impossible();
-        }
-        set.reaches_unlisted()
-    }
-
     fn place(&self, step: usize, node: usize) -> String {
-        let state = format!("state '{}'", self.problem.model().states.at(node));
+        let state = self.problem.table().describe_node(node);
         if self.stationary { state } else { format!("step {step}, {state}") }
     }
+}
+
+/// Whether all of a node's rows have the same outcomes, payoffs and set. Under a shared radius, mixing even those gains.
+fn has_no_choice(problem: &Problem, layer: &Layer, node: usize) -> bool {
+    let content = |row: usize| {
+        let of_entry = move |entry: usize| {
+            let paid = (0..layer.payoffs.len())
+                .map(move |column| Signal { column, sign: 1.0 }.listed(layer, row, entry));
+            [f64::from(layer.next[entry]), layer.probability[entry]].into_iter().chain(paid)
+        };
+        layer.entries(row).flat_map(of_entry).chain([problem.row_radius(layer, row)])
+    };
+    let rows = layer.rows(node);
+    rows.clone().skip(1).all(|row| !problem.set().is_shared && content(row).eq(content(rows.start)))
 }

@@ -4,144 +4,73 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::limits::{self, MAX_CONSTRAINTS, MAX_HORIZON};
+use super::accounts::Account;
+use super::question::{Question, ever_label};
 use super::{
-    Ball, Constraint, Coordinates, Geometry, Label, Labels, Layer, Model, PayoffKind, Signal, Start,
-    UncertaintySet, caveats, confidence,
+    Annotations, Ball, Constraint, Coordinates, Coupling, Criterion, DEFAULT_TOLERANCE, Geometry, Label,
+    Labels, Layer, Model, ProblemBuilder, Sense, Signal, Start, UncertaintySet, caveats,
 };
 use crate::Result;
-use crate::error::{invalid, require};
+use crate::error::invalid;
 
-/// Maximise the worst-case reward over a horizon, subject to worst-case constraints. Cheap to clone.
+/// Maximise the worst-case reward, subject to worst-case constraints. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Problem {
-    settings: ProblemBuilder,
-    /// The reward, then one for each constraint.
-    signals: Vec<Signal>,
-    start: Arc<[f64]>,
-    geometry: Option<Arc<Geometry>>,
-    largest_radius: f64,
-}
-
-/// The settings of a [`Problem`], not yet checked.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ProblemBuilder {
-    pub(crate) model: Arc<Model>,
-    horizon: usize,
-    start: Arc<Start>,
-    discount: f64,
-    ball: Ball,
-    radius: f64,
-    confidence: Option<f64>,
-    /// Whether the radii in `model` came from an earlier confidence, and so may be replaced.
-    radii_are_derived: bool,
-    coordinates: Option<Arc<Coordinates>>,
-    pub(crate) constraints: Vec<Constraint>,
-}
-
-impl ProblemBuilder {
-    /// The first state. The default is uniform over the states that are not terminal.
-    pub fn start(self, start: Start) -> Self {
-        Self { start: Arc::new(start), ..self }
-    }
-
-    /// The discount on every signal, from 0 to 1. The default is 1.
-    pub fn discount(self, discount: f64) -> Self {
-        Self { discount, ..self }
-    }
-
-    /// The shape of the adversary's set. The default is TV with reach anywhere.
-    pub fn ball(self, ball: Ball) -> Self {
-        Self { ball, ..self }
-    }
-
-    /// The radius of every row that has none of its own. The default is 0.
-    pub fn radius(self, radius: f64) -> Self {
-        Self { radius, ..self }
-    }
-
-    /// Sets each row's TV radius from its counts, so that all true rows are covered with this probability.
-    pub fn confidence(self, confidence: f64) -> Self {
-        Self { confidence: Some(confidence), ..self }
-    }
-
-    /// The positions of states for the Wasserstein ball. The default puts each at its id on a line.
-    pub fn coordinates(self, coordinates: Coordinates) -> Self {
-        Self { coordinates: Some(Arc::new(coordinates)), ..self }
-    }
-
-    /// Adds a constraint.
-    pub fn constraint(mut self, constraint: Constraint) -> Self {
-        self.constraints.push(constraint);
-        self
-    }
-
-    /// Adds a floor under a signal's worst-case total.
-    pub fn at_least(self, signal: impl Into<String>, threshold: f64) -> Self {
-        self.constraint(Constraint::at_least(signal, threshold))
-    }
-
-    /// Adds a cap on a signal's worst-case total.
-    pub fn at_most(self, signal: impl Into<String>, threshold: f64) -> Self {
-        self.constraint(Constraint::at_most(signal, threshold))
-    }
-
-    /// Checks the settings against the model.
-    pub fn build(mut self) -> Result<Problem> {
-        self.check_numbers()?;
-        if let Some(confidence) = self.confidence {
-            let has_own = !self.radii_are_derived && self.model.layers[0].radius.is_some();
-            require!(
-                self.radius == 0.0 && !has_own,
-                "a confidence sets the radii, so give no radius beside it"
-            );
-            self.model = confidence::with_radii(&self.model, self.horizon, self.ball, confidence)?.into();
-            self.radii_are_derived = true;
-        }
-        let mut signals = vec![Signal { column: 0, sign: 1.0 }];
-        for Constraint { signal, sense, threshold } in &self.constraints {
-            require!(threshold.is_finite(), "the threshold on '{signal}' is {threshold}, but must be finite");
-            signals.push(Signal { column: self.model.find_column(signal)?, sign: sense.sign() });
-        }
-        let start = self.start.resolve(&self.model).map_err(|error| error.at("start"))?.into();
-        let mut problem = Problem { settings: self, signals, start, geometry: None, largest_radius: 0.0 };
-        problem.largest_radius = problem.row_radii().pop().unwrap_or(0.0);
-        if let Some(order) = problem.set().distance_order() {
-            problem.geometry = Some(Arc::new(problem.place_states(order)?));
-        }
-        Ok(problem)
-    }
-
-    fn check_numbers(&self) -> Result<()> {
-        let Self { horizon, discount, .. } = *self;
-        require!(horizon > 0, "the horizon must be at least 1");
-        limits::at_most("the horizon", horizon, MAX_HORIZON)?;
-        limits::at_most("the number of constraints", self.constraints.len(), MAX_CONSTRAINTS)?;
-        let steps = self.model.steps().unwrap_or(horizon);
-        require!(
-            horizon <= steps,
-            "the horizon is {horizon}, but the model has only steps 0 to {}",
-            steps - 1
-        );
-        limits::check_discount(discount)?;
-        limits::check_ball(self.ball)?;
-        limits::check_radius(self.radius)
-    }
+    pub(super) settings: ProblemBuilder,
+    /// What the planners work on: the model itself, unless labels have changed it.
+    pub(super) table: Arc<Model>,
+    /// The objective, then one for each constraint.
+    pub(super) signals: Vec<Signal>,
+    /// One for each column of the table.
+    pub(super) accounts: Vec<Account>,
+    /// The highest of the signals' discounts.
+    pub(super) discount: f64,
+    /// By node. The second leaves out the states where the question stops an episode.
+    pub(super) whole_start: Arc<[f64]>,
+    pub(super) start: Arc<[f64]>,
+    pub(super) geometry: Option<Arc<Geometry>>,
+    /// Under intervals, the most mass that is free in a row.
+    pub(super) largest_radius: f64,
+    /// Under intervals: where the bounds are, and the most by which one was widened to hold its probability.
+    pub(super) interval_columns: Option<[usize; 2]>,
+    pub(super) widening: f64,
 }
 
 impl Problem {
-    /// Starts a problem over `horizon` steps, with no adversary and no constraints.
+    /// Starts a problem over `horizon` steps, with no constraints. It has the model's own start and labels, and no
+    /// adversary unless the model is from a model checker's file of intervals.
     pub fn builder(model: impl Into<Arc<Model>>, horizon: usize) -> ProblemBuilder {
+        Self::over(model.into(), Some(horizon))
+    }
+
+    /// Starts a problem with no last step. Its totals are discounted if it is given a discount below 1, and otherwise
+    /// run until the episode ends; or see [`ProblemBuilder::average`]. Its policies are the same at every step.
+    ///
+    /// ```
+    /// use rcmdp::{Problem, Solver};
+    ///
+    /// let problem = Problem::without_horizon(rcmdp::problems::river_swim(5)?).discount(0.95).radius(0.05).build()?;
+    /// let solution = Solver::new().solve(&problem)?;
+    /// assert!(solution.error.unwrap() <= 1e-6 * solution.reward);
+    /// # Ok::<(), rcmdp::Error>(())
+    /// ```
+    pub fn without_horizon(model: impl Into<Arc<Model>>) -> ProblemBuilder {
+        Self::over(model.into(), None)
+    }
+
+    pub(crate) fn over(model: Arc<Model>, horizon: Option<usize>) -> ProblemBuilder {
         ProblemBuilder {
-            model: model.into(),
             horizon,
-            start: Arc::default(),
+            start: Arc::new(model.start().cloned().unwrap_or_default()),
             discount: 1.0,
-            ball: Ball::default(),
+            question: Question { inherited: model.annotations.clone(), ..Question::default() },
+            ball: if model.means_intervals() { Ball::Interval } else { Ball::default() },
+            model,
             radius: 0.0,
             confidence: None,
-            radii_are_derived: false,
+            coupling: Coupling::default(),
+            counted: None,
+            is_spared: false,
             coordinates: None,
             constraints: Vec::new(),
         }
@@ -152,35 +81,120 @@ impl Problem {
         self.settings.clone()
     }
 
-    /// The same horizon, start, discount and constraints on another model, with no adversary.
+    /// The same question about another model, with no adversary.
     pub fn nominal_on(&self, mut model: Model) -> Result<Self> {
         model.layers.iter_mut().for_each(|layer| layer.radius = None);
-        ProblemBuilder { model: model.into(), radius: 0.0, confidence: None, ..self.to_builder() }.build()
+        self.to_builder().on_chosen_model(model).build()
     }
 
     /// This problem with no adversary.
     pub(crate) fn nominal(&self) -> Result<Self> {
         match self.layer(0).radius {
             Some(_) => self.nominal_on(Model::clone(self.model())),
-            None => self.to_builder().radius(0.0).build(),
+            None => self.to_builder().without_adversary().build(),
         }
+    }
+
+    /// This problem with no horizon and no adversary, on another layer with the rows of its table. It is for passes alone.
+    pub(crate) fn nominal_with(&self, layer: Layer) -> Self {
+        Self {
+            table: self.table.with_layers(vec![Layer { radius: None, ..layer }]).into(),
+            settings: self.to_builder().without_adversary(),
+            geometry: None,
+            interval_columns: None,
+            largest_radius: 0.0,
+            ..self.clone()
+        }
+    }
+
+    /// This problem, on a table that carries the bits of these labels. Each comes with its states, for use if the
+    /// problem has no label of that name.
+    pub(crate) fn remembering(
+        &self,
+        labels: impl IntoIterator<Item = (String, Option<Vec<Label>>)>,
+    ) -> Result<Self> {
+        let mut labels = labels.into_iter().peekable();
+        if labels.peek().is_none() {
+            return Ok(self.clone());
+        }
+        let mut builder = self.to_builder();
+        let question = &mut builder.question;
+        for (name, states) in labels {
+            let is_known = question.all_labels().any(|(own, _)| *own == name);
+            question.labels.extend(states.filter(|_| !is_known).map(|states| (name.clone(), states)));
+            if !question.remembered.contains(&name) {
+                question.remembered.push(name);
+            }
+        }
+        builder.build()
+    }
+
+    /// This problem, with episodes that run to their end even where nothing more is counted.
+    pub(crate) fn played(&self) -> Result<Self> {
+        if self.signals.iter().any(|&signal| !self.account(signal).is_chance) {
+            return Ok(self.clone());
+        }
+        let mut builder = self.to_builder();
+        builder.question.is_played = true;
+        builder.build()
+    }
+
+    /// The same question with no adversary, about a model that has several states for each of this one's.
+    pub(crate) fn nominal_on_unfolded(
+        &self,
+        model: Model,
+        forms: impl Fn(&Label) -> Vec<Label>,
+    ) -> Result<Self> {
+        let mut builder = self.to_builder();
+        let question = &mut builder.question;
+        question.labels = self.annotations().labels;
+        question.inherited = Arc::default();
+        question.labels.iter_mut().for_each(|(_, states)| *states = states.iter().flat_map(&forms).collect());
+        question.remembered.clear();
+        let lines = &mut Arc::make_mut(&mut question.end_values).lines;
+        let unfold = |(state, signal, value): (Label, String, f64)| {
+            forms(&state).into_iter().map(move |form| (form, signal.clone(), value))
+        };
+        *lines = std::mem::take(lines).into_iter().flat_map(unfold).collect();
+        builder.on_chosen_model(model).build()
+    }
+
+    /// Its start and every label that it knows, among them each state whose name it uses as one.
+    pub(crate) fn annotations(&self) -> Annotations {
+        let mut own = self.settings.annotations();
+        let chances = self.table.signals().skip(self.model().columns.len());
+        for name in chances.filter_map(|(name, _)| ever_label(self.model(), name)).chain(self.until()) {
+            if own.label(name).is_none() {
+                own.labels.push((name.to_owned(), vec![name.into()]));
+            }
+        }
+        own
     }
 
     /// This problem on some of its nodes, numbered in this order, with their layers. The start lies within them, and
     /// the adversary stays there. It is for passes alone: its labels mean nothing.
     pub(crate) fn on_nodes(&self, nodes: &[usize], layers: Vec<Layer>) -> Self {
-        let whole = self.model();
+        self.on_nodes_from(nodes, layers, nodes.iter().map(|&node| self.start[node]).collect())
+    }
+
+    /// The same from another start, which has a mass for each of those nodes.
+    pub(crate) fn on_nodes_from(&self, nodes: &[usize], layers: Vec<Layer>, start: Arc<[f64]>) -> Self {
+        let whole = self.table();
         let model = Model {
             states: Labels::numbered(nodes.len()),
+            actions: whole.actions.clone(),
             twin_of: Vec::new(),
             ends_on_entry: nodes.iter().map(|&node| whole.ends_on_entry[node]).collect(),
-            ..whole.with_layers(layers)
+            layers,
+            stationary: whole.stationary,
+            columns: whole.columns.clone(),
+            has_reward: whole.has_reward,
+            watched: whole.watched.clone(),
+            unusable_columns: Vec::new(),
+            notices: Vec::new(),
+            annotations: Arc::default(),
         };
-        Self {
-            settings: ProblemBuilder { model: model.into(), ..self.to_builder() },
-            start: nodes.iter().map(|&node| self.start[node]).collect(),
-            ..self.clone()
-        }
+        Self { table: model.into(), whole_start: start.clone(), start, ..self.clone() }
     }
 
     /// The model.
@@ -188,9 +202,66 @@ impl Problem {
         &self.settings.model
     }
 
-    /// The number of steps.
+    /// Without the radii or the intervals that a confidence adds.
+    pub(crate) fn given_model(&self) -> &Model {
+        self.settings.counted.as_ref().unwrap_or(self.model())
+    }
+
+    pub(crate) fn table(&self) -> &Arc<Model> {
+        &self.table
+    }
+
+    /// The number of steps; `usize::MAX` if there is no last one.
     pub fn horizon(&self) -> usize {
-        self.settings.horizon
+        self.settings.horizon.unwrap_or(usize::MAX)
+    }
+
+    pub(crate) fn is_endless(&self) -> bool {
+        self.settings.horizon.is_none()
+    }
+
+    /// How payoffs add up. With no horizon it is `Discounted` if any signal is.
+    pub fn criterion(&self) -> Criterion {
+        match self.settings.horizon {
+            Some(_) => Criterion::Horizon,
+            None if self.settings.question.average => Criterion::Average,
+            None if self.signals.iter().any(|&signal| self.account(signal).discount < 1.0) => {
+                Criterion::Discounted
+            }
+            None => Criterion::UntilEnd,
+        }
+    }
+
+    /// The name of the signal that is optimised.
+    pub fn objective(&self) -> &str {
+        &self.table.columns[self.signals[0].column].name
+    }
+
+    /// Whether less of the objective is better.
+    pub fn minimizes(&self) -> bool {
+        self.signals[0].sign == Sense::AtMost.sign()
+    }
+
+    /// The label at which totals stop.
+    pub fn until(&self) -> Option<&str> {
+        self.settings.question.until.as_deref()
+    }
+
+    /// For each state, whether it has that label.
+    pub(crate) fn targets(&self) -> Option<Vec<bool>> {
+        self.settings.question.states_with(self.model(), self.until()?).ok()
+    }
+
+    /// The relative error to which values are proved when there is no horizon.
+    pub fn tolerance(&self) -> f64 {
+        self.settings.question.tolerance.unwrap_or(DEFAULT_TOLERANCE)
+    }
+
+    /// The column of the table that a signal's name means.
+    pub(crate) fn find_column(&self, name: &str) -> Result<usize> {
+        let Some(label) = ever_label(self.model(), name) else { return self.model().find_column(name) };
+        let found = self.table.signals().position(|(own, _)| ever_label(self.model(), own) == Some(label));
+        found.ok_or_else(|| invalid!("'{name}' is neither the objective nor under a constraint"))
     }
 
     /// The first state.
@@ -198,14 +269,19 @@ impl Problem {
         &self.settings.start
     }
 
-    /// The discount on every signal.
+    /// The discount on the objective and the constraints; the highest, where they differ.
     pub fn discount(&self) -> f64 {
-        self.settings.discount
+        self.discount
     }
 
     /// The shape of the adversary's set.
     pub fn ball(&self) -> Ball {
         self.settings.ball
+    }
+
+    /// Whether each row has the whole radius, or the rows of a state share it.
+    pub fn coupling(&self) -> Coupling {
+        self.settings.coupling
     }
 
     /// The radius of rows that have none of their own.
@@ -233,7 +309,7 @@ impl Problem {
 
     /// The model's notices, and the ways in which these settings may not mean what was intended.
     pub fn warnings(&self) -> Vec<String> {
-        self.model().notices().iter().cloned().chain(caveats::find(self)).collect()
+        caveats::find(self)
     }
 
     pub(crate) fn coordinates(&self) -> Option<&Coordinates> {
@@ -254,27 +330,35 @@ impl Problem {
     }
 
     /// The probability of starting in each node.
+    pub(crate) fn whole_start(&self) -> &[f64] {
+        &self.whole_start
+    }
+
+    /// The same, with 0 where the question stops an episode at once. Passes begin from this.
     pub(crate) fn start_mass(&self) -> &[f64] {
         &self.start
     }
 
     /// The layers that the horizon covers: one, if the model is stationary.
     pub(crate) fn layers(&self) -> &[Layer] {
-        &self.model().layers[..=self.model().layer_index(self.horizon() - 1)]
+        &self.table.layers[..=self.table.layer_index(self.horizon() - 1)]
     }
 
     pub(crate) fn layer(&self, step: usize) -> &Layer {
-        self.model().layer(step)
+        self.table.layer(step)
     }
 
-    /// The sum of a size over all steps, as a float because it may be huge.
+    /// The sum of a size over all steps, as a float because it may be huge. With no horizon, that of one step.
     pub(crate) fn over_steps(&self, size: impl Fn(&Layer) -> usize) -> f64 {
-        let repeats = self.horizon() / self.layers().len();
+        let repeats = self.settings.horizon.unwrap_or(1) / self.layers().len();
         self.layers().iter().map(|layer| size(layer) as f64).sum::<f64>() * repeats as f64
     }
 
     #[inline]
     pub(crate) fn row_radius(&self, layer: &Layer, row: usize) -> f64 {
+        if self.ball() == Ball::Interval {
+            return self.largest_radius;
+        }
         layer
             .radius
             .as_ref()
@@ -283,13 +367,17 @@ impl Problem {
             .unwrap_or(self.radius())
     }
 
-    /// The radius of every row, sorted, or the one radius that they share.
+    /// The radius of every row, sorted, or the one radius that they share. Under intervals, the mass that is free.
     pub(crate) fn row_radii(&self) -> Vec<f64> {
-        if self.layer(0).radius.is_none() {
+        if self.layer(0).radius.is_none() && self.interval_columns.is_none() {
             return vec![self.radius()];
         }
+        let of_row = |layer: &Layer, row: usize| match self.interval_columns {
+            Some(_) => self.row_bounds(layer, row).free_mass(),
+            None => self.row_radius(layer, row),
+        };
         let of_layer =
-            |layer: &Layer| (0..layer.row_count()).map(|row| self.row_radius(layer, row)).collect::<Vec<_>>();
+            |layer: &Layer| (0..layer.row_count()).map(|row| of_row(layer, row)).collect::<Vec<_>>();
         let mut radii: Vec<f64> = self.layers().iter().flat_map(of_layer).collect();
         radii.par_sort_unstable_by(f64::total_cmp);
         radii
@@ -301,12 +389,19 @@ impl Problem {
 
     /// The adversary's set, which is nominal if every radius is 0.
     pub(crate) fn set(&self) -> UncertaintySet {
-        UncertaintySet::at_radius(self.ball(), self.largest_radius)
+        UncertaintySet::at_radius(self.ball(), self.coupling(), self.largest_radius)
     }
 
     /// The set of one row, which is nominal if its own radius is 0.
+    #[inline]
     pub(crate) fn row_set(&self, layer: &Layer, row: usize) -> UncertaintySet {
-        UncertaintySet::at_radius(self.ball(), self.row_radius(layer, row))
+        UncertaintySet::at_radius(self.ball(), self.coupling(), self.row_radius(layer, row))
+    }
+
+    /// Whether a column of the model is a bound of its intervals, and so no signal.
+    pub(crate) fn is_bound(&self, column: usize) -> bool {
+        self.ball() == Ball::Interval
+            && self.model().interval_columns().is_some_and(|own| own.contains(&column))
     }
 
     /// Whether the adversary has any room at all.
@@ -318,25 +413,12 @@ impl Problem {
     #[inline]
     pub(crate) fn continues(&self, step: usize, node: usize) -> bool {
         step + 1 < self.horizon()
-            && !self.model().ends_on_entry[node]
+            && !self.table.ends_on_entry[node]
             && !self.layer(step + 1).rows(node).is_empty()
     }
 
     /// Present when the set moves mass by distance.
     pub(crate) fn geometry(&self) -> Option<&Geometry> {
         self.geometry.as_deref()
-    }
-
-    fn place_states(&self, order: f64) -> Result<Geometry> {
-        let mut columns = self.signals.iter().map(|signal| &self.model().columns[signal.column]);
-        if let Some(column) = columns.find(|column| column.kind == PayoffKind::Transition) {
-            return Err(invalid!(
-                "column '{}' depends on the whole transition, which the Wasserstein ball does not support; make \
-                 it depend on the state and action or on the next state, or use another ball",
-                column.name
-            ));
-        }
-        let geometry = Geometry::new(self.model(), self.coordinates(), order)?;
-        geometry.check_scale(self.largest_radius).map(|()| geometry)
     }
 }

@@ -25,7 +25,7 @@ impl Start {
     }
 
     /// A probability for each node.
-    pub(super) fn resolve(&self, model: &Model) -> Result<Vec<f64>> {
+    pub(crate) fn resolve(&self, model: &Model) -> Result<Vec<f64>> {
         let mut mass = vec![0.0; model.node_count()];
         match self {
             Self::Uniform => {
@@ -37,9 +37,8 @@ impl Start {
             Self::State(label) => mass[model.find_state(label)?] = 1.0,
             Self::Distribution(states) => {
                 for (label, probability) in states {
-                    check_probability(*probability)
+                    mass[model.find_state(label)?] += check_probability(*probability)
                         .map_err(|error| error.at(format_args!("state '{label}'")))?;
-                    mass[model.find_state(label)?] += probability;
                 }
                 checked_sum(states.iter().map(|(_, probability)| *probability))?;
             }

@@ -1,8 +1,11 @@
 //! A checked transition table.
 
-use super::{Column, Label, Labels, Layer, PayoffKind};
+use std::sync::Arc;
+
+use super::spelling::{is_code, number_in};
+use super::{Annotations, Column, Label, Labels, Layer, PayoffKind, Watch};
 use crate::Result;
-use crate::error::invalid;
+use crate::error::{invalid, require};
 
 /// A sparse MDP with any number of signals, stationary or step-dependent. The first signal is the reward.
 ///
@@ -20,9 +23,14 @@ pub struct Model {
     pub(crate) layers: Vec<Layer>,
     pub(crate) stationary: bool,
     pub(crate) columns: Vec<Column>,
+    /// Whether the first column is the reward. A table that was read may have none.
+    pub(crate) has_reward: bool,
+    /// Empty, except in a problem's own table. That has a copy of all nodes for each combination of these bits.
+    pub(crate) watched: Vec<Watch>,
     /// Columns that are not numeric, each with the first cell that showed it.
     pub(crate) unusable_columns: Vec<(String, String)>,
     pub(crate) notices: Vec<String>,
+    pub(crate) annotations: Arc<Annotations>,
 }
 
 impl Model {
@@ -38,7 +46,10 @@ impl Model {
             columns: columns.map(|(name, payoffs)| Column::new(name, payoffs.kind())).collect(),
             layers: vec![layer],
             stationary: true,
+            has_reward: true,
+            watched: Vec::new(),
             unusable_columns: Vec::new(),
+            annotations: Arc::default(),
             notices: Vec::new(),
         }
     }
@@ -74,17 +85,34 @@ impl Model {
     }
 
     pub(crate) fn node_count(&self) -> usize {
+        self.copy_size() << self.watched.len()
+    }
+
+    /// The nodes in one copy.
+    pub(crate) fn copy_size(&self) -> usize {
         self.states.len() + self.twin_of.len()
+    }
+
+    #[inline]
+    pub(crate) fn copy_of(&self, node: usize) -> usize {
+        if self.watched.is_empty() { 0 } else { node / self.copy_size() }
+    }
+
+    /// The nodes of the copy that a node is in.
+    pub(crate) fn nodes_beside(&self, node: usize) -> std::ops::Range<usize> {
+        let first = self.copy_of(node) * self.copy_size();
+        first..first + self.copy_size()
     }
 
     /// The state that a node stands for.
     pub(crate) fn state_of(&self, node: usize) -> usize {
+        let node = node - self.nodes_beside(node).start;
         node.checked_sub(self.states.len()).map_or(node, |twin| self.twin_of[twin] as usize)
     }
 
     /// Whether a move into this node was given as `terminated`.
     pub(crate) fn terminates(&self, node: usize) -> bool {
-        node >= self.states.len() || self.ends_on_entry[node]
+        node - self.nodes_beside(node).start >= self.states.len() || self.ends_on_entry[node]
     }
 
     /// The lowest and highest payoff in a column.
@@ -109,7 +137,10 @@ impl Model {
             layers,
             stationary: self.stationary,
             columns: self.columns.clone(),
+            has_reward: self.has_reward,
+            watched: self.watched.clone(),
             unusable_columns: self.unusable_columns.clone(),
+            annotations: self.annotations.clone(),
             notices: Vec::new(),
         }
     }
@@ -123,7 +154,12 @@ impl Model {
     }
 
     pub(crate) fn find_state(&self, label: &Label) -> Result<usize> {
-        self.states.index_of(label).ok_or_else(|| invalid!("the model has no state '{label}'"))
+        // Such as `1e+05` or `0.10`.
+        let respelled = || self.states.index_of(&number_in(label).filter(|_| !is_code(label))?.into());
+        self.states
+            .index_of(label)
+            .or_else(respelled)
+            .ok_or_else(|| invalid!("the model has no state '{label}'"))
     }
 
     pub(crate) fn find_column(&self, wanted: &str) -> Result<usize> {
@@ -137,16 +173,33 @@ impl Model {
         })
     }
 
+    pub(crate) fn require_reward(&self) -> Result<()> {
+        let known: String = self.signals().map(|(name, _)| format!("'{name}' or ")).collect();
+        require!(
+            self.has_reward,
+            "there is no column 'reward'; give {known}ever:LABEL to --maximize or --minimize"
+        );
+        Ok(())
+    }
+
+    /// Names a node in a message.
+    pub(crate) fn describe_node(&self, node: usize) -> String {
+        let seen = self.watched.iter().enumerate().filter(|(bit, _)| self.copy_of(node) >> bit & 1 == 1);
+        let after: String = seen.map(|(_, watch)| format!(" after '{}'", watch.name)).collect();
+        format!("state '{}'{after}", self.states.at(self.state_of(node)))
+    }
+
     /// Names a row in a message.
     pub(crate) fn describe_row(&self, step: usize, node: usize, action: usize) -> String {
-        let row = format!("state '{}', action '{}'", self.states.at(node), self.actions.at(action));
+        let row =
+            format!("state '{}', action '{}'", self.states.at(self.state_of(node)), self.actions.at(action));
         if self.stationary { row } else { format!("step {step}, {row}") }
     }
 }
 
 /// Column names match whatever their letter case and whichever separator joins their words.
 pub(crate) fn column_key(name: &str) -> String {
-    name.trim().to_lowercase().replace([' ', '-'], "_")
+    name.trim().to_lowercase().replace([' ', '\u{a0}', '-'], "_")
 }
 
 /// Refuses two signals whose names mean the same column.

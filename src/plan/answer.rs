@@ -44,23 +44,31 @@ pub(crate) struct Answer<P> {
     pub upper_bound: Option<Bound>,
     /// The status if `values` miss a threshold. It is `Solved` whenever they do not.
     pub if_unmet: Status,
+    /// For each of `values`, how far it may be from the truth; empty where a horizon makes them exact.
+    pub errors: Vec<f64>,
+    pub warnings: Vec<String>,
 }
 
 impl<P> Answer<P> {
     pub fn unbounded(policy: P, values: Vec<f64>, attainable: Vec<f64>, if_unmet: Status) -> Self {
-        Self { policy, values, attainable, spans: Vec::new(), upper_bound: None, if_unmet }
+        let (spans, errors, warnings) = Default::default();
+        Self { policy, values, attainable, spans, upper_bound: None, if_unmet, errors, warnings }
     }
 
     /// The same findings about the problem, beside another policy.
     pub fn with_policy<Q>(self, policy: Q, values: Vec<f64>) -> Answer<Q> {
-        let Self { attainable, spans, upper_bound, if_unmet, .. } = self;
-        Answer { policy, values, attainable, spans, upper_bound, if_unmet }
+        let Self { attainable, spans, upper_bound, if_unmet, errors, warnings, .. } = self;
+        Answer { policy, values, attainable, spans, upper_bound, if_unmet, errors, warnings }
     }
 
     pub fn report(self, engine: &Engine) -> Solution<P> {
-        self.report_on(engine.problem.constraints(), engine.problem.warnings(), engine.site, engine.seconds())
+        let problem = engine.problem;
+        let solution =
+            self.report_on(problem.constraints(), problem.warnings(), engine.site, engine.seconds());
+        solution.for_objective(problem)
     }
 
+    /// As if the objective were maximised.
     pub fn report_on(
         self,
         asked: &[Constraint],
@@ -68,11 +76,18 @@ impl<P> Answer<P> {
         site: &Site,
         seconds: Seconds,
     ) -> Solution<P> {
-        let constraints = asked.iter().zip(&self.values[1..]).zip(&self.attainable);
-        let constraints: Vec<_> =
-            constraints.map(|((asked, &value), &best)| judge(asked, value, best)).collect();
+        let judged = |(at, asked): (usize, &Constraint)| {
+            judge(asked, self.values[at + 1], self.errors.get(at + 1).copied(), self.attainable[at])
+        };
+        let constraints: Vec<_> = asked.iter().enumerate().map(judged).collect();
         let (reward, met) = (self.values[0] + 0.0, constraints.iter().all(|constraint| constraint.met));
-        let status = if met { Status::Solved } else { self.if_unmet };
+        let status = match self.if_unmet {
+            _ if met && reward.is_finite() => Status::Solved,
+            Status::Relaxed if reward.is_infinite() => Status::Unbounded,
+            _ if met => Status::Unbounded,
+            other => other,
+        };
+        warnings.extend(self.warnings);
         warnings.extend(site.notice.clone());
         warnings.extend(constraints.iter().filter(|constraint| !constraint.met).map(explain_miss));
         if status == Status::Infeasible && constraints.iter().all(is_attainable) {
@@ -83,11 +98,13 @@ impl<P> Answer<P> {
             let checked = if met { bound.beside(reward) } else { Ok(bound.value) };
             checked.map_err(|fault| warnings.push(fault)).ok()
         });
-        let gap = upper_bound.filter(|_| met).map(|bound| bound - reward);
+        let gap = upper_bound.filter(|_| status == Status::Solved).map(|bound| bound - reward);
         Solution {
             status,
             reward,
+            error: self.errors.first().copied(),
             upper_bound,
+            lower_bound: None,
             gap_share: gap.zip(self.spans.first()).map(|(gap, span)| gap / span),
             certificate: None,
             constraints,
@@ -101,7 +118,7 @@ impl<P> Answer<P> {
     }
 }
 
-fn judge(asked: &Constraint, value: f64, attainable: f64) -> ConstraintValue {
+fn judge(asked: &Constraint, value: f64, error: Option<f64>, attainable: f64) -> ConstraintValue {
     let floor = asked.floor();
     // Adding 0 turns a negative zero into a plain one.
     let shown = |value: f64| {
@@ -113,7 +130,8 @@ fn judge(asked: &Constraint, value: f64, attainable: f64) -> ConstraintValue {
         value: shown(value),
         threshold: asked.threshold,
         attainable: shown(attainable.max(value)),
-        met: shortfall(value, floor) == 0.0,
+        met: shortfall(value - error.unwrap_or(0.0), floor) == 0.0,
+        error,
     }
 }
 
@@ -124,6 +142,11 @@ fn is_attainable(constraint: &ConstraintValue) -> bool {
 fn explain_miss(constraint: &ConstraintValue) -> String {
     let ConstraintValue { name, value, threshold, attainable, sense, .. } = constraint;
     let (bound, best) = if *sense == Sense::AtLeast { ("floor", "highest") } else { ("cap", "lowest") };
+    if let Some(error) = constraint.error.filter(|&error| (value - threshold).abs() <= error) {
+        return format!(
+            "{name} is within its error of {error:.1e} of its {bound} of {threshold}, so that is not proved to hold"
+        );
+    }
     let miss = format!("{name} misses its {bound} of {threshold} by {}", brief((value - threshold).abs()));
     if is_attainable(constraint) { miss } else { format!("{miss}; the {best} attainable is {attainable}") }
 }

@@ -62,9 +62,12 @@ impl<'a> Horizon<'a> {
         Ok(self.values(&[weights.to_vec()], |_| Decision::Best)?[0])
     }
 
-    /// [`Self::optimum`] with a deterministic policy that attains it.
+    /// [`Self::optimum`] with a policy that attains it, which is deterministic unless the radius is shared.
     pub fn greedy(&mut self, weights: &[f64]) -> Result<(f64, Policy)> {
-        Policy::check_room_for_choices(self.problem)?;
+        match self.problem.set().is_shared {
+            true => Policy::check_room_for_probabilities(self.problem)?,
+            false => Policy::check_room_for_choices(self.problem)?,
+        }
         let optimum = self.values(&[weights.to_vec()], |_| Decision::BestNoted)?[0];
         let mut rules = self.backend.take_choices()?;
         rules.reverse();
@@ -99,11 +102,12 @@ impl<'a> Horizon<'a> {
     pub fn survey(&mut self, signals: usize, survey: Survey, tilts: &[Tilt]) -> Result<Reading> {
         self.reserve(signals)?;
         let blends = self.each_alone(0..signals);
-        self.until_read(|own| {
+        let reading = self.until_read(|own| {
             own.backward(&blends, |_| Decision::HeldRecorded(survey.scope))?;
             own.forward(signals, survey)?;
             if tilts.is_empty() { Ok(()) } else { own.backend.predict(tilts) }
-        })
+        })?;
+        Ok(Reading { values: self.with_empty_episodes(&blends, reading.values), ..reading })
     }
 
     /// More predictions from the last survey.
@@ -139,7 +143,17 @@ impl<'a> Horizon<'a> {
         blends: &[Vec<f64>],
         decision: impl Fn(usize) -> Decision<'b>,
     ) -> Result<Vec<f64>> {
-        Ok(self.until_read(|own| own.backward(blends, &decision))?.values)
+        let values = self.until_read(|own| own.backward(blends, &decision))?.values;
+        Ok(self.with_empty_episodes(blends, values))
+    }
+
+    /// A back end counts only the episodes that take a step.
+    fn with_empty_episodes(&self, blends: &[Vec<f64>], values: Vec<f64>) -> Vec<f64> {
+        blends
+            .iter()
+            .zip(values)
+            .map(|(weights, value)| value + self.problem.settled_at_start(weights))
+            .collect()
     }
 
     fn until_read(&mut self, passes: impl Fn(&mut Self) -> Result<()>) -> Result<Reading> {

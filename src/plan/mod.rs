@@ -1,6 +1,7 @@
 //! Planning on a known model: value iteration, evaluation, and the search under constraints.
 
 mod answer;
+pub(crate) mod endless;
 mod finite;
 pub(crate) mod memory;
 mod reachable;
@@ -28,7 +29,11 @@ pub(crate) fn evaluation_work(problem: &Problem, verify: bool) -> Work {
     Work { per_step, total: if verify { 0.0 } else { pass_work(problem) } }
 }
 
+/// With no horizon most of the time goes into linear solves on the host, so a GPU is used only if it is asked for.
 pub(crate) fn solve_work(problem: &Problem, verify: bool) -> Work {
+    if problem.is_endless() {
+        return Work { per_step: 0.0, total: 0.0 };
+    }
     let single = evaluation_work(problem, verify);
     let pass = pass_work(problem);
     let search = if problem.is_robust() { 2.0 * pass * search::iterations(pass) as f64 } else { 0.0 };
@@ -41,6 +46,9 @@ pub(crate) fn solve_work(problem: &Problem, verify: bool) -> Work {
 }
 
 pub(crate) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<Policy>> {
+    if engine.problem.is_endless() {
+        return endless::solve(engine, penalty);
+    }
     if engine.problem.constraints().is_empty() {
         return unconstrained::solve(engine);
     }
@@ -52,6 +60,9 @@ pub(crate) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<
 
 pub(crate) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()>> {
     let problem = engine.problem;
+    if problem.is_endless() {
+        return endless::evaluate(engine, policy);
+    }
     engine.monitor().begin("evaluating", (2 * problem.signals().len() - 1) * problem.horizon());
     let mut values = Horizon::verify(engine, |judge| judge.evaluate(policy))?;
     rounding::forgive(problem, policy, &mut values);

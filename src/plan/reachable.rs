@@ -14,7 +14,7 @@ use crate::model::{Layer, Payoffs, Policy, Problem, Rule};
 const LARGEST_SHARE: f64 = 0.5;
 /// A search over fewer transitions in a pass is over in moments anyway.
 const LEAST_WORK: f64 = 1e5;
-const UNREACHED: u32 = u32::MAX;
+pub(super) const UNREACHED: u32 = u32::MAX;
 
 pub(super) struct Part {
     problem: Problem,
@@ -24,7 +24,11 @@ pub(super) struct Part {
 
 impl Part {
     pub fn worth_solving(whole: &Problem) -> Option<Self> {
-        if whole.set().reaches_unlisted() || whole.over_steps(Layer::entry_count) < LEAST_WORK {
+        let depends_on_numbering = whole.has_end_values() || !whole.table().watched.is_empty();
+        if depends_on_numbering
+            || whole.set().reaches_unlisted()
+            || whole.over_steps(Layer::entry_count) < LEAST_WORK
+        {
             return None;
         }
         let depths = depths(whole)?;
@@ -100,7 +104,12 @@ fn depths(problem: &Problem) -> Option<Vec<u32>> {
 }
 
 /// `places` gives each node's number among `nodes`.
-fn restrict(layer: &Layer, nodes: &[usize], places: &[u32], has_rows: impl Fn(usize) -> bool) -> Layer {
+pub(super) fn restrict(
+    layer: &Layer,
+    nodes: &[usize],
+    places: &[u32],
+    has_rows: impl Fn(usize) -> bool,
+) -> Layer {
     let mut first_row = vec![0];
     let mut rows = Vec::new();
     for &node in nodes {

@@ -73,7 +73,10 @@ pub(super) fn may_forgive(problem: &Problem, signal: usize, value: f64) -> bool 
 }
 
 fn most_cancelled(problem: &Problem, signal: usize) -> f64 {
-    let (low, high) = problem.model().payoff_range(problem.signals()[signal].column);
+    let signal = problem.signals()[signal];
+    let end_values = problem.account(signal).end_values.iter().flat_map(|values| values.iter());
+    let widen = |(low, high): (f64, f64), &value: &f64| (low.min(value), high.max(value));
+    let (low, high) = end_values.fold(problem.table().payoff_range(signal.column), widen);
     problem.horizon() as f64 * high.min(-low).max(0.0)
 }
 
@@ -95,10 +98,14 @@ fn cancelled(problem: &Problem, policy: &Policy, signal: usize) -> f64 {
                 for entry in layer.entries(row).take_while(|_| taken > 0.0) {
                     let next = layer.next[entry] as usize;
                     let moved = taken * layer.probability[entry];
-                    let payoff = signal.listed(layer, row, entry);
+                    let payoff =
+                        signal.listed(layer, row, entry) + problem.after_move(signal, step, next, 0.0);
                     totals[usize::from(payoff < 0.0)] += moved * payoff.abs();
-                    arriving[next] +=
-                        if problem.continues(step, next) { problem.discount() * moved } else { 0.0 };
+                    arriving[next] += if problem.continues(step, next) {
+                        problem.account(signal).discount * moved
+                    } else {
+                        0.0
+                    };
                 }
             }
         }

@@ -46,7 +46,10 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<(Answer
     search.effort = engine.site.settings.effort;
     if !search.is_unconstrained {
         extremes.into_iter().take(judged_count - 1).for_each(|safest| search.offer(safest));
-        break_ties(engine, &goal, &mut search)?;
+        break_ties(&goal, &mut search, |weights| {
+            let (_, policy) = Horizon::judge(engine)?.greedy(weights)?;
+            judge(engine, policy)
+        })?;
     }
     // On the CPU, f32 would only delay the exact mix.
     let is_sharp = !problem.is_robust() && matches!(engine.site.place, Place::Cpu);
@@ -67,8 +70,12 @@ fn extreme(engine: &mut Engine, signal: usize, is_judged: bool) -> Result<Judged
     Ok(rounding::forgiven(engine, policy, values))
 }
 
-/// Among the safest policies, looks for the one with the most reward.
-fn break_ties(engine: &mut Engine, goal: &Goal, search: &mut Search<Policy>) -> Result<()> {
+/// Among the safest policies, looks for the one with the most reward. `greedy` gives the best policy for some weights.
+pub(super) fn break_ties<P>(
+    goal: &Goal,
+    search: &mut Search<P>,
+    mut greedy: impl FnMut(&[f64]) -> Result<Judged<P>>,
+) -> Result<()> {
     let is_at_edge = |signal: usize| goal.best[signal] - goal.aim(signal) <= AT_THE_EDGE * goal.spans[signal];
     let mut weights: Vec<f64> = (0..goal.spans.len())
         .map(|signal| f64::from(signal > 0 && is_at_edge(signal)) / goal.spans[signal])
@@ -76,8 +83,7 @@ fn break_ties(engine: &mut Engine, goal: &Goal, search: &mut Search<Policy>) -> 
     let mut span = goal.spans[0];
     while weights[1..].iter().any(|&weight| weight > 0.0) {
         weights[0] = TIE_BREAK / span;
-        let (_, policy) = Horizon::judge(engine)?.greedy(&weights)?;
-        let judged = judge(engine, policy)?;
+        let judged = greedy(&weights)?;
         let narrower = goal.best[0] - judged.values[0];
         search.offer(judged);
         // If a dreadful action was among the ties, its span has hidden all other differences.

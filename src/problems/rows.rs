@@ -11,8 +11,8 @@ use crate::random::random_stream;
 
 /// A piece of about this many entries has its own random stream.
 const PIECE_ENTRIES: usize = 1 << 16;
-/// Pieces join the model a batch at a time, so that the model is never held twice.
-const BATCH_PIECES: usize = 128;
+/// Pieces join the model when each thread has made so many, so that the model is never held twice.
+const PIECES_FOR_THREAD: usize = 4;
 
 /// The most that a generator will list.
 pub(super) struct Shape {
@@ -62,7 +62,7 @@ pub(super) fn generate(
     require!(states > 0 && actions > 0, "a model needs at least one state and one action");
     limits::at_most("the number of state-action pairs", states.saturating_mul(actions), MAX_INDEX)?;
     let rows = states * actions;
-    limits::fits_in_memory("the model", rows as f64 * (28.0 + 12.0 * successors as f64))?;
+    limits::fits_in_memory("the model", rows as f64 * (48.0 + 12.0 * successors as f64))?;
     let mut layer = Layer {
         first_row: vec![0],
         first_entry: vec![0],
@@ -88,7 +88,10 @@ pub(super) fn generate(
         }
         rows
     };
-    for batch in (0..states.div_ceil(piece_states)).collect::<Vec<_>>().chunks(BATCH_PIECES) {
+    for batch in (0..states.div_ceil(piece_states))
+        .collect::<Vec<_>>()
+        .chunks(PIECES_FOR_THREAD * rayon::current_num_threads())
+    {
         for rows in batch.par_iter().map(|&index| piece(index)).collect::<Vec<_>>() {
             let (rows_before, entries_before) = (layer.row_count(), layer.entry_count());
             layer.first_row.extend(rows.row_ends.iter().map(|end| (rows_before + end) as u32));

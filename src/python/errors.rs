@@ -41,8 +41,9 @@ pub(super) fn with_keywords(message: &str) -> String {
         let (word, after) = after.split_at(after.find([' ', ',', ';']).unwrap_or(after.len()));
         match (flag, word.split_once('=')) {
             ("", _) => format!("{so_far} --{part}"),
+            ("no-verify", _) => format!("{so_far} {keyword}=True{rest}"),
             ("payoff", Some((signal, kind))) => format!("{so_far} payoff={{'{signal}': '{kind}'}}{after}"),
-            ("reach" | "set" | "backend" | "method", _) if !word.is_empty() => {
+            ("reach" | "set" | "format" | "backend" | "method", _) if !word.is_empty() => {
                 format!("{so_far} {keyword}='{word}'{after}")
             }
             _ => format!("{so_far} {keyword}={rest}"),
@@ -53,5 +54,5 @@ pub(super) fn with_keywords(message: &str) -> String {
 /// Fails before the work starts if a result could not be saved, or would replace one of the inputs.
 #[pyfunction]
 pub(super) fn check_destinations(results: Vec<Option<PathBuf>>, inputs: Vec<PathBuf>) -> PyResult<()> {
-    Ok(crate::io::check_destinations(&results, inputs.iter().map(PathBuf::as_path))?)
+    Ok(crate::io::check_destinations(&results, inputs)?)
 }

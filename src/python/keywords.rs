@@ -6,8 +6,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::invalid;
+use crate::model::{EndValues, ModelOptions};
 use crate::request::{
-    ComputeOptions, LearnOptions, OfflineOptions, ProblemOptions, SearchOptions, Thresholds,
+    ComputeOptions, LearnOptions, OfflineOptions, ProblemOptions, QuestionOptions, SearchOptions, Thresholds,
+    rate,
 };
 
 /// Only those that were given, so every default is the request's.
@@ -57,13 +59,50 @@ impl Keywords<'_> {
 
     pub fn problem(&self) -> PyResult<ProblemOptions> {
         let mut options = ProblemOptions {
-            set: self.choice("set")?.unwrap_or_default(),
+            set: self.choice("set")?,
+            coupling: self.choice("coupling")?.unwrap_or_default(),
             reach: self.choice("reach")?,
             thresholds: self.thresholds()?,
             ..Default::default()
         };
-        fill!(self, options: discount, radius, confidence, order);
+        fill!(self, options: radius, confidence, order);
         Ok(options)
+    }
+
+    pub fn question(&self) -> PyResult<QuestionOptions> {
+        let mut options = QuestionOptions::default();
+        fill!(self, options: maximize, minimize, discount, average, tolerance, label, until);
+        for (signal, text) in
+            self.value::<Vec<(Option<String>, String)>>("discount_rate")?.unwrap_or_default()
+        {
+            let rate = rate(&text).map_err(|cause| invalid!("discount_rate is {text}; {cause}"))?;
+            options.discount_rate.push((signal, rate));
+        }
+        Ok(options)
+    }
+
+    pub fn model(&self) -> PyResult<ModelOptions> {
+        let mut options = ModelOptions { format: self.choice("format")?, ..ModelOptions::new() };
+        fill!(self, options: step_column);
+        options = self
+            .value::<Vec<String>>("terminal")?
+            .into_iter()
+            .flatten()
+            .fold(options, ModelOptions::terminal);
+        for (name, kind) in self.value::<Vec<(String, String)>>("payoff")?.unwrap_or_default() {
+            options = options.payoff(name, kind.parse().map_err(|error: crate::Error| error.at("payoff"))?);
+        }
+        Ok(self.question()?.counting(&self.thresholds()?, options))
+    }
+
+    pub fn end_values(&self) -> PyResult<EndValues> {
+        let mut values = EndValues::new();
+        for (state, signal, value) in
+            self.value::<Vec<(String, String, f64)>>("end_values")?.unwrap_or_default()
+        {
+            values.add(state, &signal, value).map_err(|error| error.at("end_values"))?;
+        }
+        Ok(values)
     }
 
     pub fn learn(&self) -> PyResult<LearnOptions> {

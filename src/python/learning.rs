@@ -149,7 +149,7 @@ pub(super) fn sample_simulator(
     let horizon = question.horizon;
     let settings = question.settings()?;
     run.whole(py, |solver, caller| {
-        learner.sample(&Function::new(outline, caller)?, horizon, settings, &solver)
+        learner.sample_over(&Function::new(outline, caller)?, horizon, settings, &solver)
     })
     .map(NativeSampled)
 }

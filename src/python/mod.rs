@@ -3,6 +3,7 @@
 mod bridge;
 mod errors;
 mod features;
+mod frame;
 mod inspection;
 mod keywords;
 mod labels;
@@ -11,6 +12,7 @@ mod log;
 mod memory;
 mod model;
 mod offline_learning;
+mod operator;
 mod policy;
 mod problem;
 mod rules;
@@ -19,6 +21,9 @@ mod sweep;
 use std::ffi::OsString;
 
 use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: crate::cli::Allocator = crate::cli::Allocator;
 
 /// Runs the command with these arguments, and returns its exit code.
 #[pyfunction]
@@ -35,21 +40,25 @@ mod native {
     #[pymodule_export]
     use super::features::NativeFeaturePolicy;
     #[pymodule_export]
-    use super::inspection::{NativeEpisodes, adversary, simulate};
+    use super::inspection::{NativeEpisodes, adversary, chain, simulate};
     #[pymodule_export]
     use super::learning::{NativeSampled, sample_simulator, sample_table};
     #[pymodule_export]
-    use super::log::{NativeLog, log_roles};
+    use super::log::NativeLog;
     #[pymodule_export]
     use super::memory::{NativeEpisode, NativeMemoryPolicy};
     #[pymodule_export]
-    use super::model::{NativeModel, column_key, model_roles, table_roles};
+    use super::model::{NativeModel, column_key, model_files, table_roles};
     #[pymodule_export]
     use super::offline_learning::offline;
     #[pymodule_export]
+    use super::operator::NativeRows;
+    #[pymodule_export]
     use super::policy::NativePolicy;
     #[pymodule_export]
-    use super::problem::{NativeProblem, evaluate, read_coordinates, read_start, solve, solve_with_memory};
+    use super::problem::{
+        NativeProblem, evaluate, read_coordinates, read_end_values, read_start, solve, solve_with_memory,
+    };
     #[pymodule_export]
     use super::rules::{
         check_feature_sources, check_learning, check_simulated_signal, describe_gap_share, sets_in_full,
@@ -60,6 +69,8 @@ mod native {
     #[pymodule_export]
     use super::sweep::{NativeSweep, NativeSweepTable};
 
+    #[pymodule_export]
+    const ABOUT_STORED_ZEROS: &str = crate::model::caveats::ABOUT_STORED_ZEROS;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

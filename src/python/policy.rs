@@ -11,7 +11,7 @@ use super::model::NativeModel;
 use super::problem::NativeProblem;
 use crate::error::{invalid, require};
 use crate::io;
-use crate::model::{Policy, PolicyBuilder, Rule, limits};
+use crate::model::{Policy, PolicyBuilder, Rule, Watch, copy_after, limits};
 
 #[pyclass(frozen, name = "Policy", module = "rcmdp._native")]
 pub(super) struct NativePolicy(pub Policy);
@@ -21,15 +21,6 @@ pub(super) struct NativePolicy(pub Policy);
 enum SavedRule<'py> {
     Deterministic(PyReadonlyArray1<'py, u32>),
     Randomised(PyReadonlyArray1<'py, f64>),
-}
-
-impl NativePolicy {
-    /// The action's position and the probability of each choice in one place.
-    fn choices(&self, step: usize, node: usize) -> impl Iterator<Item = (u32, f64)> + '_ {
-        let (layer, rule) = (self.0.model.layer(step), self.0.rule(step));
-        let all = layer.rows(node).map(move |row| (layer.action[row], rule.probability(layer, node, row)));
-        all.filter(|(_, probability)| *probability > 0.0)
-    }
 }
 
 #[pymethods]
@@ -42,14 +33,18 @@ impl NativePolicy {
         states: LabelColumn<'_>,
         actions: LabelColumn<'_>,
         probabilities: PyReadonlyArray1<'_, f64>,
+        bits: Vec<(String, PyReadonlyArray1<'_, bool>)>,
     ) -> PyResult<Self> {
         let lines = states.labels()?.into_iter().zip(actions.labels()?).zip(owned(&probabilities));
         let mut steps = steps.as_ref().map(owned).unwrap_or_default().into_iter();
+        let bits: Vec<_> = bits.into_iter().map(|(label, flags)| (label, owned(&flags))).collect();
         let build = || {
-            let mut builder = PolicyBuilder::new(&problem.0);
-            for ((state, action), probability) in lines {
+            let problem = problem.0.remembering(bits.iter().map(|(label, _)| (label.clone(), None)))?;
+            let mut builder = PolicyBuilder::new(&problem);
+            for (line, ((state, action), probability)) in lines.enumerate() {
+                let seen: Vec<_> = bits.iter().map(|(label, flags)| (label.as_str(), flags[line])).collect();
                 let step = steps.next().map(limits::check_step).transpose()?;
-                builder.add(step.map(|step| step as usize), state, action, probability)?;
+                builder.add_after(&seen, step.map(|step| step as usize), state, action, probability)?;
             }
             builder.build()
         };
@@ -63,35 +58,64 @@ impl NativePolicy {
 
     /// The inverse of `rules`.
     #[staticmethod]
-    fn restore(model: &NativeModel, rules: Vec<SavedRule<'_>>, stationary: bool) -> PyResult<Self> {
+    fn restore(
+        model: &NativeModel,
+        rules: Vec<SavedRule<'_>>,
+        stationary: bool,
+        watched: Vec<(String, Vec<bool>)>,
+    ) -> PyResult<Self> {
         let model = model.0.clone();
+        let fits = watched.len() < 32 && watched.iter().all(|(_, has_it)| has_it.len() == model.states.len());
+        fits.then_some(()).ok_or_else(|| invalid!("the labels of the saved policy do not fit its model"))?;
+        let (states, copies) = (model.states.len(), 1 << watched.len());
         let restore = |(step, saved): (usize, &SavedRule)| {
             let misfit = || invalid!("step {step} of the saved policy does not fit its model");
             let layer = model.layers.get(model.layer_index(step)).ok_or_else(misfit)?;
             let (fits, rule) = match saved {
                 SavedRule::Deterministic(choices) => {
-                    let mut choices = owned(choices);
-                    let is_row = |(node, &own): (usize, &u32)| (own as usize) < layer.rows(node).len().max(1);
-                    let fits = choices.len() == model.states.len() && choices.iter().enumerate().all(is_row);
-                    choices.resize(model.node_count(), 0);
-                    (fits, Rule::Deterministic(choices))
+                    let choices = owned(choices);
+                    let is_row =
+                        |(at, &own): (usize, &u32)| (own as usize) < layer.rows(at % states).len().max(1);
+                    let fits = choices.len() == copies * states && choices.iter().enumerate().all(is_row);
+                    let with_twins = choices
+                        .chunks(states)
+                        .flat_map(|own| own.iter().copied().chain(model.twin_of.iter().map(|_| 0)));
+                    (fits, Rule::Deterministic(with_twins.collect()))
                 }
                 SavedRule::Randomised(weights) => {
-                    (weights.as_array().len() == layer.row_count(), Rule::Randomised(owned(weights)))
+                    (weights.as_array().len() == copies * layer.row_count(), Rule::Randomised(owned(weights)))
                 }
             };
             require!(fits, "{}", misfit());
             Ok(rule)
         };
         let rules = rules.iter().enumerate().map(restore).collect::<crate::Result<_>>()?;
-        Ok(Self(Policy { model, rules, stationary }))
+        let watched =
+            watched.into_iter().map(|(name, has_it)| Watch { name, has_it: has_it.into() }).collect();
+        Ok(Self(Policy { model, rules, stationary, watched }))
+    }
+
+    /// Each label that it remembers, and for each state whether that has it.
+    fn watched(&self) -> Vec<(&str, Vec<bool>)> {
+        self.0.watched.iter().map(|watch| (watch.name.as_str(), watch.has_it.to_vec())).collect()
+    }
+
+    fn remembered(&self) -> Vec<&str> {
+        self.0.remembered().collect()
+    }
+
+    /// Bit `i` of a copy says whether an earlier state had label `i`.
+    fn copy_after(&self, copy: usize, state: usize) -> usize {
+        copy_after(&self.0.watched, copy, state)
     }
 
     fn rules<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyAny>> {
         let saved = |(step, rule): (usize, &Rule)| match rule {
             Rule::Deterministic(choices) => {
                 let live = |node: usize| u32::from(!self.0.model.layer(step).rows(node).is_empty());
-                array(py, (0..self.0.model.states.len()).map(|node| live(node) * choices[node]))
+                let states = 0..self.0.model.states.len();
+                let copies = choices.chunks(self.0.model.node_count());
+                array(py, copies.flat_map(|own| states.clone().map(move |node| live(node) * own[node])))
             }
             Rule::Randomised(probabilities) => array(py, probabilities.iter().copied()),
         };
@@ -107,24 +131,22 @@ impl NativePolicy {
     }
 
     fn is_deterministic(&self) -> bool {
-        let certain = |rule: &Rule| match rule {
-            Rule::Deterministic(_) => true,
-            Rule::Randomised(probabilities) => probabilities.iter().all(|&p| p == 0.0 || p == 1.0),
-        };
-        self.0.rules.iter().all(certain)
+        self.0.is_deterministic()
     }
 
-    fn distribution(&self, step: usize, state: usize) -> Option<Vec<(u32, f64)>> {
+    fn distribution(&self, step: usize, copy: usize, state: usize) -> Option<Vec<(u32, f64)>> {
         let covered = self.0.steps().is_none_or(|steps| step < steps) && state < self.0.model.states.len();
-        covered.then(|| self.choices(step, state).collect())
+        covered.then(|| self.0.actions_at(step, copy, state).collect())
     }
 
-    /// The step, state, action and probability of every choice.
-    fn columns<'py>(&self, py: Python<'py>) -> PyResult<[Bound<'py, PyAny>; 4]> {
-        let states = self.0.model.states.len();
-        let places = || (0..self.0.rules.len()).flat_map(|step| (0..states).map(move |node| (step, node)));
+    /// The step, state, action, probability and copy of every choice.
+    fn columns<'py>(&self, py: Python<'py>) -> PyResult<[Bound<'py, PyAny>; 5]> {
         let lines = || {
-            places().flat_map(|(step, node)| self.choices(step, node).map(move |(a, p)| (step, node, a, p)))
+            self.0.places().flat_map(|(step, copy, node)| {
+                self.0
+                    .actions_at(step, copy, node)
+                    .map(move |(action, share)| (step, node, action, share, copy))
+            })
         };
         limits::fits_in_memory("the policy's lines", 40.0 * lines().count() as f64)?;
         Ok([
@@ -132,6 +154,7 @@ impl NativePolicy {
             array(py, lines().map(|line| line.1 as i32)),
             array(py, lines().map(|line| line.2 as i32)),
             array(py, lines().map(|line| line.3)),
+            array(py, lines().map(|line| line.4 as i32)),
         ])
     }
 }

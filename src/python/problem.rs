@@ -7,11 +7,12 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use super::bridge::Run;
+use super::keywords::Keywords;
 use super::labels::{LabelColumn, owned};
 use super::memory::{EitherPolicy, NativeMemoryPolicy};
 use super::model::NativeModel;
 use super::policy::NativePolicy;
-use crate::model::{Ball, Coordinates, Problem, ProblemBuilder, Start, ball_from_name};
+use crate::model::{Ball, Coordinates, Coupling, Problem, ProblemBuilder, Start, ball_from_name};
 use crate::request::{ProblemSettings, Thresholds};
 use crate::{AnyPolicy, Result, Solution, io};
 
@@ -23,15 +24,17 @@ pub(super) type StartColumns<'py> = (LabelColumn<'py>, PyReadonlyArray1<'py, f64
 /// `rcmdp._problem.Question`: all of a problem but its model.
 #[derive(FromPyObject)]
 pub(super) struct Question<'py> {
-    pub horizon: usize,
+    pub horizon: Option<usize>,
     start: Option<StartColumns<'py>>,
     discount: f64,
     ball: String,
+    is_coupled: bool,
     radius: f64,
     confidence: Option<f64>,
     coordinates: Option<(LabelColumn<'py>, PyReadonlyArray2<'py, f64>)>,
     at_least: Vec<(String, f64)>,
     at_most: Vec<(String, f64)>,
+    asked: Keywords<'py>,
 }
 
 pub(super) fn start_from((states, probabilities): &StartColumns<'_>) -> Result<Start> {
@@ -44,7 +47,7 @@ pub(super) fn start_from((states, probabilities): &StartColumns<'_>) -> Result<S
 
 impl Question<'_> {
     /// What to do to a builder, which needs nothing more from Python.
-    pub fn settings(&self) -> Result<impl FnOnce(ProblemBuilder) -> ProblemBuilder + Send + use<>> {
+    pub fn settings(&self) -> PyResult<impl FnOnce(ProblemBuilder) -> ProblemBuilder + Send + use<>> {
         let start = self.start.as_ref().map(start_from).transpose()?.unwrap_or_default();
         let place = |(states, points): &(LabelColumn, PyReadonlyArray2<f64>)| {
             let mut coordinates = Coordinates::new();
@@ -56,13 +59,15 @@ impl Question<'_> {
         let coordinates = self.coordinates.as_ref().map(place).transpose();
         let coordinates = coordinates.map_err(|error: crate::Error| error.at("coordinates"))?;
         let settings = ProblemSettings {
-            discount: self.discount,
             ball: ball_from_name(&self.ball, Ball::default())?,
+            coupling: if self.is_coupled { Coupling::State } else { Coupling::Row },
             radius: self.radius,
             confidence: self.confidence,
             thresholds: Thresholds { at_least: self.at_least.clone(), at_most: self.at_most.clone() },
         };
+        let (discount, asked, end_values) = (self.discount, self.asked.question()?, self.asked.end_values()?);
         Ok(move |builder: ProblemBuilder| {
+            let builder = asked.apply(builder.discount(discount)).end_values(end_values);
             coordinates.into_iter().fold(settings.apply(builder).start(start), ProblemBuilder::coordinates)
         })
     }
@@ -72,8 +77,23 @@ impl Question<'_> {
 impl NativeProblem {
     #[new]
     fn new(py: Python<'_>, model: &NativeModel, question: Question<'_>) -> PyResult<Self> {
-        let builder = question.settings()?(Problem::builder(model.0.clone(), question.horizon));
+        let builder = question.settings()?(Problem::over(model.0.clone(), question.horizon));
         Ok(Self(super::bridge::detached(py, || builder.build())?))
+    }
+
+    fn objective(&self) -> &str {
+        self.0.objective()
+    }
+
+    /// The columns that are the bounds of its intervals, and so no signals.
+    fn bounds(&self) -> Vec<&str> {
+        let names = self.0.model().signals().enumerate();
+        names.filter(|(column, _)| self.0.is_bound(*column)).map(|(_, (name, _))| name).collect()
+    }
+
+    /// Whether a certificate can be had for its kind of question.
+    fn is_plain(&self) -> bool {
+        self.0.require_memory_support("").is_ok()
     }
 }
 
@@ -91,16 +111,42 @@ pub(super) fn read_coordinates(path: PathBuf) -> PyResult<Vec<(String, Vec<f64>)
         .collect())
 }
 
+/// The state, the signal and the value of each line.
+#[pyfunction]
+pub(super) fn read_end_values(path: PathBuf) -> PyResult<Vec<(String, String, f64)>> {
+    let lines = io::read_end_values(path)?.lines.into_iter();
+    Ok(lines.map(|(state, signal, value)| (state.to_string(), signal, value)).collect())
+}
+
+/// A number as JSON. That has none for infinity, so it goes as text, which Python's `float` reads.
+pub(super) fn exactly(number: f64) -> serde_json::Value {
+    if number.is_finite() { json!(number) } else { json!(number.to_string()) }
+}
+
+fn values<P>(solution: &Solution<P>) -> String {
+    let mut values = json!(solution);
+    values["reward"] = exactly(solution.reward);
+    solution.error.into_iter().for_each(|error| values["error"] = exactly(error));
+    for (index, constraint) in solution.constraints.iter().enumerate() {
+        let own = &mut values["constraints"][index];
+        (own["value"], own["attainable"]) = (exactly(constraint.value), exactly(constraint.attainable));
+        constraint.error.into_iter().for_each(|error| own["error"] = exactly(error));
+    }
+    values.to_string()
+}
+
 /// The values as JSON, the policy, and whether Ctrl-C cut the search short.
 pub(super) type Solved<P = NativePolicy> = (String, P, bool);
 
 pub(super) fn solved((solution, interrupted): (Solution, bool)) -> Solved {
-    (json!(solution).to_string(), NativePolicy(solution.policy), interrupted)
+    (values(&solution), NativePolicy(solution.policy), interrupted)
 }
 
-fn save_frontier<P>(path: Option<PathBuf>, solution: Solution<P>) -> Result<Solution<P>> {
+fn save_frontier<P>(path: Option<PathBuf>, problem: &Problem, solution: Solution<P>) -> Result<Solution<P>> {
     let wanted = path.zip(solution.certificate.as_ref());
-    wanted.map(|(path, certificate)| io::write_frontier(path, &certificate.frontier)).transpose()?;
+    wanted
+        .map(|(path, certificate)| io::write_frontier_of(&path, &certificate.frontier, problem.minimizes()))
+        .transpose()?;
     Ok(solution)
 }
 
@@ -111,7 +157,8 @@ pub(super) fn solve(
     frontier_out: Option<PathBuf>,
     run: Run<'_>,
 ) -> PyResult<Solved> {
-    run.stoppable(py, |solver, _| save_frontier(frontier_out, solver.solve(&problem.0)?)).map(solved)
+    run.stoppable(py, |solver, _| save_frontier(frontier_out, &problem.0, solver.solve(&problem.0)?))
+        .map(solved)
 }
 
 #[pyfunction]
@@ -121,9 +168,10 @@ pub(super) fn solve_with_memory(
     frontier_out: Option<PathBuf>,
     run: Run<'_>,
 ) -> PyResult<Solved<NativeMemoryPolicy>> {
-    let (solution, interrupted) =
-        run.stoppable(py, |solver, _| save_frontier(frontier_out, solver.solve_with_memory(&problem.0)?))?;
-    Ok((json!(solution).to_string(), NativeMemoryPolicy(solution.policy), interrupted))
+    let (solution, interrupted) = run.stoppable(py, |solver, _| {
+        save_frontier(frontier_out, &problem.0, solver.solve_with_memory(&problem.0)?)
+    })?;
+    Ok((values(&solution), NativeMemoryPolicy(solution.policy), interrupted))
 }
 
 #[pyfunction]
@@ -137,5 +185,5 @@ pub(super) fn evaluate(
         AnyPolicy::Markov(policy) => solver.evaluate(&problem.0, policy),
         AnyPolicy::Memory(policy) => solver.evaluate_with_memory(&problem.0, policy),
     })?;
-    Ok(json!(judged).to_string())
+    Ok(values(&judged))
 }

@@ -3,18 +3,20 @@
 use pyo3::prelude::*;
 
 use super::keywords::Keywords;
-use crate::model::ball_name;
+use crate::model::{Coupling, ball_name};
 use crate::request::{self, Spelling};
 
-/// The discount, the ball's name and the radius.
+/// The ball's name, the radius, and whether the rows of a state share that.
 #[pyfunction]
 pub(super) fn settle_problem(
     keywords: Keywords<'_>,
+    has_horizon: bool,
     has_coordinates: bool,
     varied: Vec<String>,
-) -> PyResult<(f64, String, f64)> {
+) -> PyResult<(String, f64, bool)> {
+    keywords.question()?.check(has_horizon, !keywords.end_values()?.lines.is_empty())?;
     let settings = keywords.problem()?.settle(has_coordinates, &varied)?;
-    Ok((settings.discount, ball_name(settings.ball), settings.radius))
+    Ok((ball_name(settings.ball), settings.radius, settings.coupling == Coupling::State))
 }
 
 #[pyfunction]
@@ -23,8 +25,8 @@ pub(super) fn sets_in_full(keywords: Keywords<'_>, values: Vec<String>) -> PyRes
 }
 
 #[pyfunction]
-pub(super) fn check_learning(keywords: Keywords<'_>) -> PyResult<()> {
-    Ok(keywords.learn()?.check_beside(&keywords.problem()?)?)
+pub(super) fn check_learning(keywords: Keywords<'_>, has_horizon: bool) -> PyResult<()> {
+    Ok(keywords.learn()?.check_beside(&keywords.problem()?, has_horizon)?)
 }
 
 #[pyfunction]

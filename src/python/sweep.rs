@@ -59,9 +59,9 @@ impl NativeSweep {
     fn tabulate(&self, results: Vec<String>) -> PyResult<String> {
         let (results, problem) = (parse_all(&results)?, self.0.problem());
         let constraints = problem.constraints();
-        let mut saved = vec![json!(sweep_columns(constraints))];
-        saved.extend(results.iter().map(|result| json!(sweep_cells(result))));
-        let mut shown = vec![report::column_names(constraints, &problem.model().columns[0].name)];
+        let mut saved = vec![json!(sweep_columns(problem))];
+        saved.extend(results.iter().map(|result| json!(sweep_cells(problem, result))));
+        let mut shown = vec![report::column_names(problem)];
         shown.extend(results.iter().map(|result| report::shown_cells(constraints, result)));
         Ok(json!({"saved": saved, "shown": shown, "warnings": SweepResult::distinct_warnings(&results)})
             .to_string())

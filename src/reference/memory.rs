@@ -2,7 +2,7 @@
 
 use super::operator::{Operator, Outcome};
 use super::wasserstein::Transport;
-use super::{chi_squared, dot, kl, tv};
+use super::{boxes, chi_squared, dot, kl, tv};
 use crate::Result;
 use crate::backend::Turn;
 use crate::backend::memory::{Batch, Game, Games, Nominal, Pair, Play, Referee, blend};
@@ -47,6 +47,9 @@ impl MemoryReference {
                 let plan = Transport::new(geometry, values).worst_plan(&held, nominal.budget, values);
                 plan.iter().for_each(|(source, to)| law[source * values.len() + to.node] += to.probability);
                 return law;
+            }
+            Kernel::Boxed | Kernel::BoxedAnywhere => {
+                boxes::worst_law(reached.into_iter().zip(nominal.bounds.iter().copied()))
             }
             Kernel::ChiSquared => chi_squared::worst_law(&held, nominal.budget),
             Kernel::Kl => kl::worst_law(&held, nominal.budget),
@@ -110,7 +113,7 @@ impl MemoryReference {
                 let later =
                     nodes.clone().map(|next| mean(policy.next_memories(step, taken, next), &values[next]));
                 let later: Vec<f64> = later.collect();
-                Operator::new(problem, Turn::at(problem, step), weights, &later)
+                Operator::at(problem, Turn::at(problem, step), weights, &later)
                     .worst_case(policy.row(step, node, taken))
                     .value
             };

@@ -1,17 +1,19 @@
 //! Plain f64 that follows the mathematics. It checks the tuned back ends, and shares no kernel with them.
 
+mod boxes;
 mod chi_squared;
 mod kl;
 pub(crate) mod linear;
 mod memory;
 mod operator;
+mod sharing;
 mod table;
 mod tilting;
 mod tv;
 mod wasserstein;
 mod worst_laws;
 
-pub(crate) use worst_laws::worst_laws;
+pub(crate) use worst_laws::{ReferenceRows, worst_laws};
 
 pub(crate) use memory::MemoryReference;
 
@@ -19,7 +21,7 @@ use operator::Operator;
 use table::Table;
 
 use crate::Result;
-use crate::backend::{Backend, Decision, Edit, Flow, Reading, Tilt, Turn};
+use crate::backend::{Backend, Decision, Edit, Flow, Reading, Sharing, Tilt, Turn};
 use crate::model::{Layer, Problem, Rule, limits};
 
 pub(crate) struct Reference {
@@ -86,15 +88,19 @@ impl Backend for Reference {
     fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()> {
         let layer = &self.problem.layers()[turn.layer];
         for (blend, (weights, values)) in self.sweeps.iter_mut().enumerate() {
-            let operator = Operator::new(&self.problem, turn, weights, values);
-            let q: Vec<f64> = (0..layer.row_count()).map(|row| operator.worst_case(row).value).collect();
+            let operator = Operator::at(&self.problem, turn, weights, values);
             let rule = match decision {
-                Decision::Best | Decision::BestNoted | Decision::BestHeld => greedy(layer, &q),
-                Decision::Given(rule) => rule.clone(),
+                Decision::Best | Decision::BestNoted | Decision::BestHeld => {
+                    self.problem.set().is_shared.then(|| Rule::Randomised(operator.saddle(|_| true).shares))
+                }
+                Decision::Given(rule) => Some(rule.clone()),
                 Decision::Held | Decision::HeldRecorded(_) => {
-                    Rule::Randomised(self.tables[turn.table].held.clone())
+                    Some(Rule::Randomised(self.tables[turn.table].held.clone()))
                 }
             };
+            let operator = operator.spending(rule.as_ref().map_or(Sharing::Unshared, Sharing::Against));
+            let q: Vec<f64> = (0..layer.row_count()).map(|row| operator.worst_case(row).value).collect();
+            let rule = rule.unwrap_or_else(|| greedy(layer, &q));
             let probabilities: Vec<f64> = rule.probabilities(layer).collect();
             let mean = |node: usize| dot(&probabilities[layer.rows(node)], &q[layer.rows(node)]);
             let later = std::mem::replace(values, nodes(layer).map(mean).collect());
@@ -128,10 +134,12 @@ impl Backend for Reference {
         let layer = &problem.layers()[turn.layer];
         let table = &mut self.tables[turn.table];
         table.weight = flow.weight;
+        let held = Rule::Randomised(table.held.clone());
         for (signal, (masses, record)) in self.masses.iter_mut().zip(&mut table.signals).enumerate() {
             record.occupancy = std::mem::replace(masses, vec![0.0; problem.node_count()]);
             let weights = problem.weights_of(signal);
-            let operator = Operator::new(problem, turn, &weights, &record.later);
+            let operator =
+                Operator::at(problem, turn, &weights, &record.later).spending(Sharing::Against(&held));
             for (node, (mass, average)) in record.occupancy.iter().zip(&mut record.average).enumerate() {
                 *average = flow.inertia * *average + (1.0 - flow.inertia) * mass;
                 for row in layer.rows(node).filter(|&row| table.held[row] > flow.faint) {

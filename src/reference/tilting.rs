@@ -35,7 +35,7 @@ pub(super) fn strongest_tilt(
 }
 
 /// Narrows a bracket whose first end fits.
-fn bisect(mut bracket: [f64; 2], halvings: usize, fits: impl Fn(f64) -> bool) -> [f64; 2] {
+pub(super) fn bisect(mut bracket: [f64; 2], halvings: usize, fits: impl Fn(f64) -> bool) -> [f64; 2] {
     for _ in 0..halvings {
         let middle = (bracket[0] + bracket[1]) / 2.0;
         bracket[usize::from(!fits(middle))] = middle;

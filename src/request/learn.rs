@@ -43,7 +43,12 @@ impl LearnOptions {
     }
 
     /// [`Self::check`], for a front end that states the problem in the same call.
-    pub fn check_beside(&self, problem: &ProblemOptions) -> Result<(), Refusal> {
+    pub fn check_beside(&self, problem: &ProblemOptions, has_horizon: bool) -> Result<(), Refusal> {
+        for (name, is_given) in [("delta", self.delta.is_some()), ("epsilon", self.epsilon.is_some())] {
+            let any_of = vec![Mention::Any("horizon")];
+            let reason = "the bounds on the samples are theorems about a finite horizon";
+            Refusal::Needs { option: Mention::Any(name), any_of, reason }.unless(has_horizon || !is_given)?;
+        }
         let advice = "give it to solve, with the model that was drawn";
         let stray = Refusal::NotFor { option: Mention::Any("confidence"), job: "learn", advice };
         stray.unless(problem.confidence.is_none())?;

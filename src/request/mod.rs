@@ -12,6 +12,7 @@ mod learn;
 mod offline;
 mod parse;
 mod problem;
+mod question;
 mod refusal;
 mod search;
 mod spelling;
@@ -25,6 +26,9 @@ pub(crate) use parse::{assignment, count};
 #[cfg(all(feature = "python", not(test)))]
 pub(crate) use problem::ProblemSettings;
 pub(crate) use problem::{ProblemOptions, ReachName, Set, Thresholds, check_simulated_signal};
+#[cfg(all(feature = "python", not(test)))]
+pub(crate) use question::rate;
+pub(crate) use question::{QuestionOptions, labelled};
 pub(crate) use refusal::Refusal;
 pub(crate) use search::{SearchOptions, TimeLimit, describe_gap_share};
 pub(crate) use spelling::{Mention, Spelling};

@@ -1,9 +1,9 @@
-//! The question that is asked of a model: the discount, the adversary's set and the constraints.
+//! The question that is asked of a model: the adversary's set and the constraints.
 
 use clap::ValueEnum;
 
 use super::{Mention, Refusal, assignment};
-use crate::model::{Ball, Constraint, ProblemBuilder, Reach, ball_name};
+use crate::model::{Ball, Constraint, Coupling, ProblemBuilder, Reach, ball_name};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -13,6 +13,10 @@ pub(crate) enum Set {
     Chi2,
     Kl,
     Wasserstein,
+    Interval,
+    Linf,
+    Cvar,
+    Contamination,
 }
 
 impl Set {
@@ -23,7 +27,24 @@ impl Set {
             Self::Chi2 => Ball::ChiSquared,
             Self::Kl => Ball::Kl,
             Self::Wasserstein => Ball::Wasserstein(1.0),
+            Self::Interval => Ball::Interval,
+            Self::Linf => Ball::Linf,
+            Self::Cvar => Ball::Cvar,
+            Self::Contamination => Ball::Contamination(Reach::Anywhere),
         }
+    }
+
+    pub fn ball_with(self, reach: Option<ReachName>, order: Option<f64>) -> Ball {
+        match (self, reach, order) {
+            (Self::Tv, Some(ReachName::Listed), _) => Ball::Tv(Reach::Listed),
+            (Self::Contamination, Some(ReachName::Listed), _) => Ball::Contamination(Reach::Listed),
+            (Self::Wasserstein, _, Some(order)) => Ball::Wasserstein(order),
+            _ => self.ball(),
+        }
+    }
+
+    pub fn mention(self) -> Mention {
+        Mention::word("set", format!("{self:?}").to_lowercase())
     }
 
     fn named(name: &str) -> Option<Self> {
@@ -39,19 +60,19 @@ pub(crate) enum ReachName {
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct ProblemOptions {
-    /// The discount on every signal
-    #[arg(long, value_name = "G", default_value_t = Self::default().discount)]
-    pub discount: f64,
-    /// The shape of the adversary's ball around each row
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    pub set: Set,
+    /// The shape of the adversary's set around each row; interval takes the columns lower and upper [default: tv, or a model checker's intervals]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub set: Option<Set>,
     /// The radius of the ball, for rows that have none of their own
     #[arg(long, value_name = "R", default_value_t = Self::default().radius)]
     pub radius: f64,
-    /// Set each row's TV radius from its counts, to cover the true model with this probability
+    /// Set each row's radius or intervals from its counts, to cover the true model with this probability
     #[arg(long, value_name = "P")]
     pub confidence: Option<f64>,
-    /// Where a TV adversary may send probability [default: anywhere]
+    /// What the radius is spent on; with state, even the best unconstrained policy is randomised
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub coupling: Coupling,
+    /// Where a TV or contamination adversary may send probability [default: anywhere]
     #[arg(long, value_enum, ignore_case = true)]
     pub reach: Option<ReachName>,
     /// The order of the Wasserstein distance [default: 1]
@@ -64,10 +85,10 @@ pub(crate) struct ProblemOptions {
 impl Default for ProblemOptions {
     fn default() -> Self {
         Self {
-            discount: 1.0,
-            set: Set::default(),
+            set: None,
             radius: 0.0,
             confidence: None,
+            coupling: Coupling::default(),
             reach: None,
             order: None,
             thresholds: Thresholds::default(),
@@ -77,10 +98,10 @@ impl Default for ProblemOptions {
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Thresholds {
-    /// A floor under a column's worst-case total; may be repeated
+    /// A floor under a column's worst-case total, or under ever:LABEL; may be repeated
     #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
     pub at_least: Vec<(String, f64)>,
-    /// A cap on a column's worst-case total; may be repeated
+    /// A cap on a column's worst-case total, or on ever:LABEL; may be repeated
     #[arg(long, value_name = "COLUMN=B", value_parser = assignment::<f64>)]
     pub at_most: Vec<(String, f64)>,
 }
@@ -95,8 +116,8 @@ impl Thresholds {
 
 /// [`ProblemOptions`] that have passed their rules.
 pub(crate) struct ProblemSettings {
-    pub discount: f64,
     pub ball: Ball,
+    pub coupling: Coupling,
     pub radius: f64,
     pub confidence: Option<f64>,
     pub thresholds: Thresholds,
@@ -104,35 +125,60 @@ pub(crate) struct ProblemSettings {
 
 impl ProblemSettings {
     pub fn apply(&self, builder: ProblemBuilder) -> ProblemBuilder {
-        let builder = builder.discount(self.discount).ball(self.ball).radius(self.radius);
+        let builder = builder.ball(self.ball).coupling(self.coupling).radius(self.radius);
         let builder = self.confidence.into_iter().fold(builder, ProblemBuilder::confidence);
         self.thresholds.constraints().fold(builder, ProblemBuilder::constraint)
     }
 }
 
 impl ProblemOptions {
+    /// With the default set of a model that is, or is not, a checker's intervals.
+    pub fn for_model(&self, means_intervals: bool) -> Self {
+        Self { set: self.set.or(means_intervals.then_some(Set::Interval)), ..self.clone() }
+    }
+
     /// `varied` has every value that a sweep will try. Some may name sets, whose options are then in use.
     pub fn settle(&self, has_coordinates: bool, varied: &[String]) -> Result<ProblemSettings, Refusal> {
         let varied_sets = varied.iter().filter_map(|value| Set::named(value.split('-').next()?));
-        let sets: Vec<Set> = varied_sets.chain([self.set]).collect();
-        for (name, is_given, owner) in [
-            ("reach", self.reach.is_some(), "tv"),
-            ("order", self.order.is_some(), "wasserstein"),
-            ("coordinates", has_coordinates, "wasserstein"),
+        let set = self.set.unwrap_or_default();
+        let sets: Vec<Set> = varied_sets.chain([set]).collect();
+        let is_coupled = self.coupling == Coupling::State;
+        for (option, is_given, owners) in [
+            (Mention::Any("reach"), self.reach.is_some(), &[Set::Tv, Set::Contamination][..]),
+            (Mention::Any("order"), self.order.is_some(), &[Set::Wasserstein]),
+            (Mention::Any("coordinates"), has_coordinates, &[Set::Wasserstein]),
+            (Mention::word("coupling", "state"), is_coupled, &[Set::Tv, Set::Chi2, Set::Kl]),
         ] {
-            let is_used = Set::named(owner).is_some_and(|owner| sets.contains(&owner));
-            let stray = Refusal::BelongsTo { option: Mention::Any(name), owner: Mention::word("set", owner) };
-            stray.unless(is_used || !is_given)?;
+            let stray =
+                Refusal::BelongsTo { option, owners: owners.iter().map(|owner| owner.mention()).collect() };
+            stray.unless(owners.iter().any(|owner| sets.contains(owner)) || !is_given)?;
         }
-        let conflict = Refusal::Conflict {
-            option: Mention::Any("confidence"),
-            other: Mention::Any("radius"),
-            reason: "a confidence sets the radii",
-        };
-        conflict.unless(self.confidence.is_none() || self.radius == 0.0)?;
+        let has_confidence = self.confidence.is_some();
+        for (option, other, are_given, reason) in [
+            (
+                "confidence",
+                Mention::Any("radius"),
+                has_confidence && self.radius != 0.0,
+                "a confidence sets the radii",
+            ),
+            (
+                "confidence",
+                Mention::word("coupling", "state"),
+                has_confidence && is_coupled,
+                "it covers each row on its own",
+            ),
+            (
+                "radius",
+                Set::Interval.mention(),
+                self.radius != 0.0 && set == Set::Interval,
+                "the bounds come from the model; the set linf takes a radius",
+            ),
+        ] {
+            Refusal::Conflict { option: Mention::Any(option), other, reason }.unless(!are_given)?;
+        }
         Ok(ProblemSettings {
-            discount: self.discount,
-            ball: self.ball(self.set),
+            ball: self.ball(set),
+            coupling: self.coupling,
             radius: self.radius,
             confidence: self.confidence,
             thresholds: self.thresholds.clone(),
@@ -146,16 +192,12 @@ impl ProblemOptions {
     }
 
     fn ball(&self, set: Set) -> Ball {
-        match (set, self.reach, self.order) {
-            (Set::Tv, Some(ReachName::Listed), _) => Ball::Tv(Reach::Listed),
-            (Set::Wasserstein, _, Some(order)) => Ball::Wasserstein(order),
-            _ => set.ball(),
-        }
+        set.ball_with(self.reach, self.order)
     }
 }
 
 /// In a simulation, a signal only says whose adversary to play against.
 pub(crate) fn check_simulated_signal(has_signal: bool, under_worst_case: bool) -> Result<(), Refusal> {
-    let owner = Mention::word("under", "worst-case");
-    Refusal::BelongsTo { option: Mention::Any("signal"), owner }.unless(under_worst_case || !has_signal)
+    let owners = vec![Mention::word("under", "worst-case")];
+    Refusal::BelongsTo { option: Mention::Any("signal"), owners }.unless(under_worst_case || !has_signal)
 }

@@ -11,13 +11,15 @@ pub(crate) enum Refusal {
     /// It means nothing without one of the others.
     Needs { option: Mention, any_of: Vec<Mention>, reason: &'static str },
     /// It is a setting of something that was not chosen.
-    BelongsTo { option: Mention, owner: Mention },
+    BelongsTo { option: Mention, owners: Vec<Mention> },
     /// The two contradict each other.
     Conflict { option: Mention, other: Mention, reason: &'static str },
     /// This job does not take it.
     NotFor { option: Mention, job: &'static str, advice: &'static str },
     /// None of these was given, or several were.
     NotExactlyOne { options: Vec<Mention> },
+    /// These were given more than once for one thing.
+    Repeated { options: Vec<Mention>, what: &'static str },
 }
 
 impl Refusal {
@@ -44,7 +46,9 @@ impl Refusal {
             Self::Needs { option, any_of, reason } => {
                 format!("{} needs {}: {reason}", name(option), list(any_of, "or"))
             }
-            Self::BelongsTo { option, owner } => format!("{} belongs to {} alone", name(option), name(owner)),
+            Self::BelongsTo { option, owners } => {
+                format!("{} belongs to {} alone", name(option), list(owners, "or"))
+            }
             Self::Conflict { option, other, reason } => {
                 format!("{} does not go with {}: {reason}", name(option), name(other))
             }
@@ -52,6 +56,9 @@ impl Refusal {
                 format!("{} does not go with {job}; {advice}", name(option))
             }
             Self::NotExactlyOne { options } => format!("give exactly one of {}", list(options, "and")),
+            Self::Repeated { options, what } => {
+                format!("give at most one {} for {what}", list(options, "or"))
+            }
         }
     }
 }

@@ -21,8 +21,8 @@ pub enum Axis {
 impl Axis {
     /// From the name `radius`, `set`, a constrained signal, or `threshold` where there is only one.
     ///
-    /// A ball is `tv-anywhere`, `tv-listed`, `chi2`, `kl` or `wasserstein-K`. A plain `tv` or `wasserstein` keeps
-    /// the problem's reach or order.
+    /// A ball is `tv-anywhere`, `tv-listed`, `chi2`, `kl`, `wasserstein-K`, `interval`, `linf`, `cvar`,
+    /// `contamination-anywhere` or `contamination-listed`. Without its ending, a name keeps the problem's reach or order.
     pub fn parse(problem: &Problem, name: &str, values: &[impl AsRef<str>]) -> Result<Self> {
         let values = || values.iter().map(|value| value.as_ref().trim());
         let number = |text: &str| text.parse().map_err(|_| invalid!("{name}: '{text}' is not a number"));

@@ -14,6 +14,7 @@ use crate::engine::Settings;
 use crate::error::{invalid, require};
 use crate::model::{Ball, Layer, Problem, limits};
 use crate::request::{Mention, Spelling};
+use crate::solution::number_or_null;
 use crate::{BackendKind, ConstraintValue, Dual, Error, Result, Solution, Solver, Status};
 
 const MAX_POINTS: usize = 10_000;
@@ -37,10 +38,17 @@ pub struct SweepResult {
     pub point: Point,
     /// Whether the constraints are met.
     pub status: Status,
-    /// The policy's worst-case reward.
+    /// The policy's worst-case objective. An infinite value, here and below, is NaN once it has been saved.
+    #[serde(deserialize_with = "number_or_null")]
     pub reward: f64,
     /// As in a [`Solution`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<f64>,
+    /// As in a [`Solution`].
     pub upper_bound: Option<f64>,
+    /// As in a [`Solution`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lower_bound: Option<f64>,
     /// One for each constraint of the problem.
     pub constraints: Vec<ConstraintValue>,
     /// The policy that was planned with no adversary, when it meets this point's.
@@ -57,7 +65,7 @@ impl SweepResult {
     /// Each warning once. Every point that misses a threshold says so in its own words, so one of them is enough.
     pub(crate) fn distinct_warnings(results: &[Self]) -> Vec<String> {
         let (solved, missed): (Vec<_>, Vec<_>) =
-            results.iter().partition(|result| result.status == Status::Solved);
+            results.iter().partition(|result| result.constraints.iter().all(|constraint| constraint.met));
         let mut seen = rustc_hash::FxHashSet::default();
         let all = solved.iter().chain(missed.first()).flat_map(|result| &result.warnings);
         let mut warnings: Vec<String> = all.filter(|warning| seen.insert(*warning)).cloned().collect();
@@ -72,12 +80,21 @@ impl SweepResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Baseline {
-    /// Its worst-case reward.
+    /// Its worst-case objective.
+    #[serde(deserialize_with = "number_or_null")]
     pub reward: f64,
     /// Its worst-case total for each constraint of the problem.
+    #[serde(deserialize_with = "numbers_or_nulls")]
     pub values: Vec<f64>,
     /// Whether it still meets them all.
     pub met: bool,
+}
+
+fn numbers_or_nulls<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
+    Ok(Vec::<Option<f64>>::deserialize(deserializer)?
+        .into_iter()
+        .map(|value| value.unwrap_or(f64::NAN))
+        .collect())
 }
 
 /// A problem, and the points at which to solve it. The model is shared between them.
@@ -125,6 +142,10 @@ impl Sweep {
             "every row has its own radius, so varying the radius would change nothing"
         );
         let balls: Vec<Ball> = balls.unwrap_or(vec![problem.ball()]);
+        require!(
+            radii.is_none() || balls != [Ball::Interval],
+            "intervals have no radius to vary; the set 'linf' has one"
+        );
         let radii: Vec<f64> = radii.unwrap_or(vec![problem.radius()]);
         let asked = thresholds.into_iter().zip(problem.constraints());
         let thresholds: Vec<Vec<f64>> =
@@ -142,22 +163,26 @@ impl Sweep {
         for (thresholds, &ball) in
             combinations.iter().flat_map(|all| balls.iter().map(move |ball| (all, ball)))
         {
+            // Intervals have no radius, and so just one point.
+            let radii = if ball == Ball::Interval { &[0.0] } else { &radii[..] };
             points.extend(radii.iter().map(|&radius| Point { ball, radius, thresholds: thresholds.clone() }));
         }
         let sweep = Self { problem: problem.clone(), points, memory: false, nominal: Mutex::default() };
         // A ball's faults show at any radius above 0, and no threshold's depend on the ball.
         let widest = radii.iter().copied().fold(0.0, f64::max);
         let first = || sweep.points[0].clone();
-        let trials = (balls.iter().map(|&ball| Point { ball, radius: widest, ..first() }))
-            .chain(
-                radii
-                    .iter()
-                    .filter(|r| !(0.0..f64::INFINITY).contains(*r))
-                    .map(|&radius| Point { radius, ..first() }),
-            )
-            .chain(
-                sweep.points.iter().filter(|point| point.thresholds.iter().any(|b| !b.is_finite())).cloned(),
-            );
+        let trials = (balls.iter().map(|&ball| Point {
+            ball,
+            radius: if ball == Ball::Interval { 0.0 } else { widest },
+            ..first()
+        }))
+        .chain(
+            radii
+                .iter()
+                .filter(|r| !(0.0..f64::INFINITY).contains(*r))
+                .map(|&radius| Point { radius, ..first() }),
+        )
+        .chain(sweep.points.iter().filter(|point| point.thresholds.iter().any(|b| !b.is_finite())).cloned());
         trials.into_iter().try_for_each(|point| sweep.problem_at(&point).map(drop))?;
         Ok(sweep)
     }
@@ -210,12 +235,14 @@ impl Sweep {
             point: point.clone(),
             status: solution.status,
             reward: solution.reward,
+            error: solution.error,
             upper_bound: solution.upper_bound,
+            lower_bound: solution.lower_bound,
             constraints: solution.constraints,
             non_robust: Baseline {
                 reward: judged.reward,
                 values: judged.constraints.iter().map(|constraint| constraint.value).collect(),
-                met: judged.status == Status::Solved,
+                met: judged.constraints.iter().all(|constraint| constraint.met),
             },
             backend: solution.backend,
             seconds: started.elapsed().as_secs_f64(),
@@ -235,7 +262,7 @@ impl Sweep {
         let problem = problem.nominal()?;
         let started = Instant::now();
         let solution = finished(solver, plain.solve(&problem))?;
-        let has_search = !problem.constraints().is_empty();
+        let has_search = !problem.constraints().is_empty() || problem.is_endless();
         let used_its_time = has_search && time_limit.is_some_and(|limit| started.elapsed() >= limit);
         let nominal = Arc::new(Nominal { solution, used_its_time });
         *kept() = Some((key, nominal.clone()));

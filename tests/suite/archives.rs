@@ -77,7 +77,7 @@ fn a_faulty_archive_is_refused_by_array_and_element() {
     damaged[place] ^= 1;
     for (content, phrases) in [
         (with("format_version", array("<i8", "()", false, &[2.0])), &["newer rcmdp"][..]),
-        (with("reward", array("<f8", "(2,)", false, &[0.0; 2])), &["'reward'", "shape is [2]"]),
+        (with("reward", array("<f8", "(2,)", false, &[0.0; 2])), &["'reward' has 2 entries"]),
         (with("reward", array("|O8", "(3,)", false, &[0.0; 3])), &["'reward'", "astype"]),
         (damaged, &["'reward'", "damaged"]),
         (b"state,action".to_vec(), &["m.npz", "not from NumPy"]),

@@ -6,6 +6,8 @@ use rcmdp::{
 
 use crate::support::{Desk, assert_close, number};
 
+type Divergence = fn(f64, f64) -> f64;
+
 const STATES: usize = 4;
 const ROWS: usize = 2 * STATES;
 
@@ -55,6 +57,49 @@ fn the_radii_cover_the_truth_as_often_as_stated_and_then_the_value_is_a_lower_bo
 }
 
 #[test]
+fn divergences_and_intervals_cover_the_truth_too() {
+    let mut covered = [0; 3];
+    let mut tightest = [0.0f64; 2];
+    for seed in 0..300 {
+        let mut random = Random::new(seed, 1);
+        let mut law = |_| {
+            let weights = [(); STATES].map(|()| 0.2 + random.uniform());
+            weights.map(|weight| weight / weights.iter().sum::<f64>()).to_vec()
+        };
+        let laws: Vec<Vec<f64>> = (0..ROWS).map(&mut law).collect();
+        let draws = |row: usize| 100 << row;
+        let tally =
+            |row: usize| random.multinomial(draws(row), &laws[row]).into_iter().map(|n| n as f64).collect();
+        let counts: Vec<Vec<f64>> = (0..ROWS).map(tally).collect();
+        let counted = Problem::builder(model(ModelBuilder::counts(["reward"]), &counts), 3).confidence(0.9);
+        let divergences: [(Ball, Divergence); 2] =
+            [(Ball::Kl, |p, q| q * (q / p).ln()), (Ball::ChiSquared, |p, q| (q - p).powi(2) / p)];
+        for (index, (ball, divergence)) in divergences.into_iter().enumerate() {
+            let problem = counted.clone().ball(ball).build().unwrap();
+            let share_of_radius = |row: usize| {
+                let parts = counts[row]
+                    .iter()
+                    .zip(&laws[row])
+                    .map(|(count, &q)| divergence(count / draws(row) as f64, q));
+                parts.sum::<f64>() / problem.radius_of(0, row / 2, row % 2).unwrap()
+            };
+            let widest = (0..ROWS).map(share_of_radius).fold(0.0, f64::max);
+            tightest[index] = tightest[index].max(widest);
+            covered[index] += u32::from(widest <= 1.0);
+        }
+        let solution = Solver::new().solve(&counted.ball(Ball::Interval).build().unwrap()).unwrap();
+        let truth = Problem::builder(model(ModelBuilder::new(["reward"]), &laws), 3).build().unwrap();
+        covered[2] +=
+            u32::from(solution.reward <= Solver::new().evaluate(&truth, &solution.policy).unwrap().reward);
+    }
+    println!("{covered:?} of 300 were covered; the largest divergences were {tightest:.2?} of their radii");
+    assert!(
+        covered.iter().all(|&count| count >= 270) && tightest.iter().all(|&share| share > 0.5),
+        "{covered:?}, {tightest:?}"
+    );
+}
+
+#[test]
 fn the_command_reports_the_radii_and_warns_when_they_are_large() {
     let desk = Desk::new();
     let counts = |scale: u32| {
@@ -78,6 +123,11 @@ fn the_command_reports_the_radii_and_warns_when_they_are_large() {
     desk.write("shares.csv", counts(1).replace("count", "probability").replace(",4,", ",1,"));
     desk.assert_refused("solve shares.csv --horizon 2 --confidence 0.95", 1, &["'count'"]);
     desk.assert_refused("solve few.csv --horizon 2 --confidence 95", 1, &["such as 0.95"]);
-    desk.assert_refused("solve few.csv --horizon 2 --confidence 0.95 --set kl", 1, &["TV"]);
+    desk.assert_refused("solve few.csv --horizon 2 --confidence 0.95 --set linf", 1, &["TV"]);
+    assert!(
+        desk.json("solve few.csv --horizon 2 --confidence 0.95 --set kl", 0)["warnings"]
+            .to_string()
+            .contains("count of 0")
+    );
     desk.assert_refused("solve few.csv --horizon 2 --confidence 0.95 --radius 0.1", 2, &["--radius"]);
 }

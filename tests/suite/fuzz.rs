@@ -17,12 +17,13 @@ use crate::archives::{self, archive};
 use crate::files::{MODEL, POINTS, POLICY, START};
 use crate::sheet_forms::saved_forms;
 use crate::support::Desk;
+use crate::workbooks::{sheet_of, workbook};
 
 const ROUNDS: u64 = 3000;
 const WORDS: &str = ",|;|\t|\n|\r|\"|'| |#|.|-|%|0|1|e|1e308|1e-320|NaN|inf|4294967296|9223372036854775807|\u{feff}|\u{2212}|é|\
-                     step|radius|count|idoutcome|terminated|True|(|)|[|]|{|}|:|null|<U3|S2|>f4|(0,)|(2, 2)";
+                     step|radius|count|idoutcome|terminated|True|(|)|[|]|{|}|:|null|<U3|S2|>f4|(0,)|(2, 2)|/|$|£|*|-inf|@model|action|state|[0,1]";
 
-type Reader<'a> = &'a dyn Fn(&[u8]) -> rcmdp::Result<f64>;
+pub type Reader<'a> = &'a dyn Fn(&[u8]) -> rcmdp::Result<f64>;
 
 fn mutate(bytes: &mut Vec<u8>, random: &mut ChaCha8Rng) {
     let start = random.random_range(0..=bytes.len());
@@ -140,4 +141,18 @@ fn numpy_archives() {
         || models.iter().zip([false, true, false]).map(|(arrays, packed)| archive(arrays, packed)).collect();
     targets.extend([(&whole as Reader, packed()), (&whole, packed())]);
     fuzz(targets);
+}
+
+#[test]
+fn parquet_and_workbooks() {
+    let desk = Desk::new();
+    let model = io::read_model(desk.write("model.csv", MODEL), &ModelOptions::new()).unwrap();
+    io::write_model(desk.path("model.parquet"), &model).unwrap();
+    let parquet = |bytes: &[u8]| solve(read_model(&desk.write("fuzzed.parquet", bytes))?);
+    let sheet =
+        |bytes: &[u8]| solve(read_model(&desk.write("fuzzed.xlsx", workbook(&[("model", bytes.to_vec())])))?);
+    fuzz(vec![
+        (&parquet, vec![std::fs::read(desk.path("model.parquet")).unwrap()]),
+        (&sheet, vec![sheet_of(MODEL)]),
+    ]);
 }

@@ -117,3 +117,71 @@ fn with_no_adapter_auto_uses_the_cpu_and_gpu_fails() {
     assert_fails(&run("--backend gpu"), "no GPU adapter was found");
     assert!(String::from_utf8_lossy(&run("--backend auto").stdout).contains("on cpu"));
 }
+
+#[test]
+fn under_a_small_cap_a_job_finishes_or_is_refused() {
+    let desk = Desk::new();
+    let steps = |states: usize| {
+        let lines: String =
+            (0..100_000).map(|step| format!("{step},{0},go,{0},1,1\n", step % states)).collect();
+        format!("step,state,action,next_state,probability,reward\n{lines}")
+    };
+    desk.write("narrow.csv", steps(1));
+    desk.write("wide.csv", steps(5000));
+    let mut refusals = 0;
+    for arguments in [
+        "solve narrow.csv --horizon 1e5",
+        "solve narrow.csv --horizon 1e5 --radius 0.1 --at-most reward=5",
+        "solve wide.csv --horizon 1e5",
+        "generate garnet --states 200000 --actions 4 --branching 8 --out g.npz",
+        "generate queue --size 600000 --out q.npz",
+    ] {
+        let output = limited(&desk, "ulimit -v 204800", &format!("{arguments} --backend cpu"));
+        if !matches!(output.status.code(), Some(0 | 3)) {
+            assert_fails(&output, "over the limit of");
+            refusals += 1;
+        }
+    }
+    assert!(refusals > 0);
+}
+
+#[test]
+fn a_file_that_the_shell_holds_open_is_written_through() {
+    let desk = desk_with_machine();
+    for redirection in ["/dev/stdout >> runs.log", "/dev/fd/7 7>> runs.log", "runs.log >> runs.log"] {
+        desk.write("runs.log", "earlier\n");
+        assert!(
+            limited(&desk, "true", &format!("solve {MACHINE} --policy-out {redirection}")).status.success()
+        );
+        assert!(desk.read("runs.log").starts_with("earlier\nstep,state,action"), "{redirection}");
+    }
+    limited(&desk, "true", &format!("solve {MACHINE} --policy-out /dev/stdout > both.log"));
+    assert!(
+        desk.read("both.log").starts_with("step,state,action") && desk.read("both.log").contains("Status")
+    );
+}
+
+#[test]
+fn a_signal_in_the_middle_of_a_write_leaves_no_draft() {
+    let desk = Desk::new();
+    desk.write("q.csv", "precious");
+    // Passing this limit on a file's size is a signal that nothing handles, like SIGTERM, and it comes in mid-write.
+    let output = limited(&desk, "ulimit -c 0; ulimit -f 8", "generate queue --size 5000 --out q.csv");
+    assert_eq!((output.status.code(), desk.read("q.csv").as_str()), (None, "precious"));
+    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_sweep_that_ends_in_an_error_keeps_every_point_that_it_finished() {
+    let desk = desk_with_machine();
+    let radii: Vec<String> = (0..400).map(|point| format!("{}", f64::from(point) / 1e3)).collect();
+    let sweep = format!("sweep machine.csv --horizon 1 --vary radius={} --out s.csv", radii.join(","));
+    // Standard output fills up part of the way through, and the smaller table does not.
+    desk.write("shown", vec![b' '; 185_000]);
+    assert_fails(
+        &limited(&desk, "trap '' XFSZ; ulimit -f 400", &format!("{sweep} >> shown")),
+        "standard output",
+    );
+    let shown = desk.read("shown").lines().count() - 1;
+    assert!((101..400).contains(&shown) && desk.read("s.csv").lines().count() > shown, "{shown}");
+}

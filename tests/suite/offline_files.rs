@@ -159,7 +159,13 @@ fn bad_input_is_refused_with_the_place_and_the_fix() {
     with("actions", Some(array("<f4", "(7, 2)", false, &[0.5; 14])));
     desk.assert_refused("offline log.npz --one-hot", 1, &["'actions'", "must be discrete"]);
     with("timeouts", None);
-    desk.assert_refused("offline log.npz --one-hot", 1, &["transition 2", "out of order", "timeouts"]);
+    assert!(
+        desk.json("offline log.npz --one-hot", 0)["warnings"].to_string().contains("no time-outs are marked")
+    );
+    let mut shuffled = arrays("<i8", "<f8", "(7,)");
+    shuffled[0].1 = array("<i8", "(7,)", false, &[0.0, 3.0, 1.0, 1.0, 0.0, 3.0, 1.0]);
+    desk.write("log.npz", archive(&shuffled[..6], false));
+    desk.assert_refused("offline log.npz --one-hot", 1, &["transition 1", "out of order", "timeouts"]);
     with("rewards", Some(array("<f8", "(125000000000,)", false, &[])));
     desk.assert_refused("offline log.npz --one-hot", 1, &["'rewards'", "over the limit"]);
 }

@@ -2,9 +2,8 @@
 
 use proptest::prelude::*;
 use rcmdp::{Ball, Dual, ModelBuilder, ModelOptions, PayoffKind, Problem, Reach, Start, Transition};
-use serde_json::Value;
 
-use crate::support::{BALLS, Setup, assert_close, ball_of, number, read_json};
+use crate::support::{BALLS, Setup, assert_close, ball_of, number, numbers, read_json};
 
 /// One step from state 0, where entering state `i` pays `values[i]`. `None` is an unlisted successor.
 fn one_row(probabilities: &[Option<f64>], values: &[f64], ball: Ball, radius: f64) -> Problem {
@@ -26,11 +25,11 @@ fn one_row(probabilities: &[Option<f64>], values: &[f64], ball: Ball, radius: f6
         .unwrap()
 }
 
-fn worst(setup: Setup, probabilities: &[Option<f64>], values: &[f64], ball: Ball, radius: f64) -> f64 {
+pub fn worst(setup: Setup, probabilities: &[Option<f64>], values: &[f64], ball: Ball, radius: f64) -> f64 {
     setup.solver().solve(&one_row(probabilities, values, ball, radius)).unwrap().reward
 }
 
-fn tolerance(setup: Setup, values: &[f64]) -> f64 {
+pub fn tolerance(setup: Setup, values: &[f64]) -> f64 {
     let (low, high) =
         values.iter().fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
     setup.tolerance(high - low, high.max(-low))
@@ -38,8 +37,6 @@ fn tolerance(setup: Setup, values: &[f64]) -> f64 {
 
 #[test]
 fn every_answer_from_the_conic_solver_is_matched() {
-    let numbers =
-        |list: &Value| list.as_array().unwrap().iter().map(|x| x.as_f64().unwrap()).collect::<Vec<_>>();
     let cases = read_json("tests/cases/operators.json");
     for setup in Setup::all() {
         let mut largest_share: f64 = 0.0;
@@ -73,7 +70,7 @@ fn tv_can_use_a_successor_listed_at_probability_zero() {
 }
 
 /// A row of one of the lengths that the kernels treat differently, with ties and rare outcomes.
-fn rows() -> impl Strategy<Value = (Vec<Option<f64>>, Vec<f64>)> {
+pub fn rows() -> impl Strategy<Value = (Vec<Option<f64>>, Vec<f64>)> {
     let weight = prop_oneof![4 => 0.01..1.0, 1 => (-12.0..0.0).prop_map(|power: f64| 10f64.powf(power))];
     let value = prop_oneof![3 => -5.0..5.0, 1 => (-2..3).prop_map(f64::from)];
     let length = prop_oneof![3 => 1..10usize, 2 => 10..70usize, 1 => 200..400usize];

@@ -5,13 +5,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
-use rcmdp::{Constraint, Evaluation, Policy, Problem, Sense, Status};
+use rcmdp::{Constraint, Coupling, Evaluation, Policy, Problem, Sense, Status};
 
 use crate::random_problem::{self, Drawn, SIGNALS};
-use crate::support::{Setup, assert_close};
+use crate::support::{Setup, assert_close, boxes_and_shared};
 
 /// A search on a software adapter takes seconds, so only one seed in this many has one.
 const GPU_SEARCH_EVERY: u64 = 200;
+/// In transitions. The reference is slow on a shared radius.
+const MOST_SHARED_WORK: usize = 2000;
 
 fn values<P>(solution: &rcmdp::Solution<P>) -> Vec<f64> {
     [solution.reward].into_iter().chain(solution.constraints.iter().map(|found| found.value)).collect()
@@ -33,8 +35,19 @@ fn constrained(problem: &Problem, senses: &[Sense], thresholds: &[f64]) -> Probl
         .unwrap()
 }
 
+/// Every other seed is also tried with a box or a shared radius, if its radii suit that.
 fn check(seed: u64, setups: &[Setup]) {
-    let Drawn { problem, ranges, mut random } = random_problem::draw(seed);
+    check_drawn(seed, random_problem::draw(seed), setups);
+    let drawn = random_problem::draw(seed);
+    let (ball, coupling) = boxes_and_shared().nth((seed / 2 % 8) as usize).unwrap();
+    let work = drawn.problem.model().transition_count() * drawn.problem.horizon();
+    let is_tried = seed.is_multiple_of(2) && (coupling == Coupling::Row || work <= MOST_SHARED_WORK);
+    if is_tried && let Ok(problem) = drawn.problem.to_builder().ball(ball).coupling(coupling).build() {
+        check_drawn(seed, Drawn { problem, ..drawn }, setups);
+    }
+}
+
+fn check_drawn(seed: u64, Drawn { problem, ranges, mut random }: Drawn, setups: &[Setup]) {
     // One backup's tolerance, for values that have added up over the whole horizon.
     let steps = problem.horizon() as f64;
     let tolerance = |setup: Setup, signal: usize| {
@@ -47,7 +60,7 @@ fn check(seed: u64, setups: &[Setup]) {
                 found,
                 expected,
                 tolerance(setup, signal),
-                (seed, problem.ball(), problem.radius(), setup, what, signal),
+                (seed, problem.ball(), problem.coupling(), problem.radius(), setup, what, signal),
             );
         }
     };

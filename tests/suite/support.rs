@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-use rcmdp::{BackendKind, Ball, Dual, Reach, Solver};
+use rcmdp::{BackendKind, Ball, Coupling, Dual, Reach, Solver};
 use serde_json::Value;
 
 pub const BALLS: [Ball; 6] = [
@@ -16,6 +16,17 @@ pub const BALLS: [Ball; 6] = [
     Ball::Wasserstein(1.0),
     Ball::Wasserstein(2.0),
 ];
+
+/// The boxes that take a radius.
+pub const BOXES: [Ball; 4] =
+    [Ball::Linf, Ball::Cvar, Ball::Contamination(Reach::Anywhere), Ball::Contamination(Reach::Listed)];
+/// The balls whose radius the rows of a state can share.
+pub const SHARED: [Ball; 4] =
+    [Ball::Tv(Reach::Anywhere), Ball::Tv(Reach::Listed), Ball::ChiSquared, Ball::Kl];
+
+pub fn boxes_and_shared() -> impl Iterator<Item = (Ball, Coupling)> {
+    BOXES.map(|ball| (ball, Coupling::Row)).into_iter().chain(SHARED.map(|ball| (ball, Coupling::State)))
+}
 
 /// Whether GPU tests can run. If not it says so, or fails where `RCMDP_REQUIRE_GPU` is set.
 pub fn has_gpu() -> bool {
@@ -85,6 +96,10 @@ pub fn number(object: &Value, field: &str) -> f64 {
     object[field].as_f64().unwrap_or_else(|| panic!("no number '{field}' in {object}"))
 }
 
+pub fn numbers(list: &Value) -> Vec<f64> {
+    list.as_array().unwrap().iter().map(|number| number.as_f64().unwrap()).collect()
+}
+
 /// The ball that a case names.
 pub fn ball_of(case: &Value) -> Ball {
     match (case["set"].as_str().unwrap(), case["reach"].as_str()) {
@@ -92,6 +107,11 @@ pub fn ball_of(case: &Value) -> Ball {
         ("tv", _) => Ball::Tv(Reach::Anywhere),
         ("chi2", _) => Ball::ChiSquared,
         ("kl", _) => Ball::Kl,
+        ("interval", _) => Ball::Interval,
+        ("linf", _) => Ball::Linf,
+        ("cvar", _) => Ball::Cvar,
+        ("contamination", Some("listed")) => Ball::Contamination(Reach::Listed),
+        ("contamination", _) => Ball::Contamination(Reach::Anywhere),
         _ => Ball::Wasserstein(case["order"].as_f64().unwrap_or(1.0)),
     }
 }

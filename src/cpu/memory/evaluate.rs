@@ -90,8 +90,7 @@ impl Pass<'_> {
                 values.push(signal.unlisted(layer, row) + lowest);
             }
         }
-        let radius = self.policy.problem.row_radius(layer, row);
-        self.cpu.worst_mean(&self.cpu.adversary.around(masses, radius), &values)
+        self.cpu.worst_mean(&self.cpu.adversary.of_row(self.policy.problem, layer, row, masses), &values)
     }
 
     fn lowest_unlisted(&self, row: usize, taken: &Move) -> Option<f64> {

@@ -1,5 +1,6 @@
 //! Policies with memory on the CPU: games across threads, in f64.
 
+mod boxes;
 mod evaluate;
 mod game;
 mod master;
@@ -52,6 +53,7 @@ impl Opponent {
                 dot(&nominal.masses, values)
             }
             Kernel::TvListed | Kernel::TvAnywhere => tv::worst(nominal, values, &mut self.order, law),
+            Kernel::Boxed | Kernel::BoxedAnywhere => boxes::worst(nominal, values, &mut self.order, law),
             Kernel::ChiSquared => self.row.worst::<ChiSquared>(nominal, values, law),
             Kernel::Kl => self.row.worst::<Kl>(nominal, values, law),
             Kernel::Wasserstein => {

@@ -37,8 +37,8 @@ pub(crate) struct MemoryGpu {
 pub(super) fn shader(kernel: Kernel) -> Shader {
     let ball = match kernel {
         // With nothing to spend, any kernel returns the nominal law.
-        Kernel::Nominal | Kernel::TvListed | Kernel::TvAnywhere => {
-            vec![wgsl!("memory/masses.wgsl"), wgsl!("memory/tv.wgsl")]
+        Kernel::Nominal | Kernel::TvListed | Kernel::TvAnywhere | Kernel::Boxed | Kernel::BoxedAnywhere => {
+            vec![wgsl!("memory/masses.wgsl"), wgsl!("memory/drained.wgsl")]
         }
         Kernel::ChiSquared | Kernel::Kl => {
             vec![wgsl!("memory/masses.wgsl"), wgsl!("memory/tilted.wgsl")]
@@ -47,6 +47,7 @@ pub(super) fn shader(kernel: Kernel) -> Shader {
     };
     Shader::new("play", records::declarations().into_iter().chain([wgsl!("memory/play.wgsl")]).chain(ball))
         .constant("KL", kernel == Kernel::Kl)
+        .constant("BOX", matches!(kernel, Kernel::Boxed | Kernel::BoxedAnywhere))
         .constant("UNFINISHED", UNFINISHED)
         .constant("MOST_ROUNDS", MOST_ROUNDS)
         .constant("MOST_PASSES", MOST_PASSES)

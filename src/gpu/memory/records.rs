@@ -21,6 +21,9 @@ params! {
         first_corner: u32,
         last_corner: u32,
         mass: f32,
+        // In a box: the lower bound, and how much of the free mass fits above it.
+        lower: f32,
+        width: f32,
         // The payoffs plus the safest corner, less the row's nominal mean of that.
         reward: f32,
         level: f32,
@@ -109,13 +112,20 @@ impl Uploaded {
             };
             let centre: Pair = [0, 1].map(mean);
             rows.push((outcomes.len(), centre));
-            outcomes.extend(sets.iter().enumerate().map(|(outcome, &set)| Outcome {
-                first_corner: firsts[set],
-                last_corner: firsts[set + 1] - 1,
-                mass: nominal.masses[outcome] as f32,
-                reward: narrow(value(outcome, 0) - centre[0]),
-                level: narrow(value(outcome, 1) - centre[1]),
-                source: nominal.sources.get(outcome).map_or(0, |&node| node as u32),
+            outcomes.extend(sets.iter().enumerate().map(|(outcome, &set)| {
+                Outcome {
+                    first_corner: firsts[set],
+                    last_corner: firsts[set + 1] - 1,
+                    mass: nominal.masses[outcome] as f32,
+                    lower: nominal.bounds.get(outcome).map_or(0.0, |[lower, _]| *lower as f32),
+                    width: nominal
+                        .bounds
+                        .get(outcome)
+                        .map_or(0.0, |[lower, upper]| nominal.budget.min(upper - lower) as f32),
+                    reward: narrow(value(outcome, 0) - centre[0]),
+                    level: narrow(value(outcome, 1) - centre[1]),
+                    source: nominal.sources.get(outcome).map_or(0, |&node| node as u32),
+                }
             }));
         }
         let corners = device.upload("the corners of the sets", &corners)?;

@@ -8,7 +8,7 @@ use super::programs::Params;
 use crate::Result;
 use crate::gpu::{Buffer, Device};
 use crate::layout::{Block, EMPTY_SLOT, Layout, Slice, Tiling};
-use crate::model::Layer;
+use crate::model::{Layer, Rule};
 
 /// A thread takes a row of up to this many entries for each thread of a workgroup, and a workgroup a longer one.
 const LONGEST_SHARED_ROW: usize = 2;
@@ -27,10 +27,16 @@ pub(super) struct Chunk {
     budget: f32,
     pub first_row: Buffer,
     slices_at: usize,
+    /// Under a shared radius: where `slots` has the slot of each row, and where a table of strategies has the radii.
+    row_slots_at: usize,
+    radii_at: usize,
+    /// The words in a table of strategies, which begins with the policy.
+    pub strategy_words: usize,
     slots: Buffer,
     entries: Buffer,
-    /// For passes that keep no record. What is left in it serves as guesses for the step before.
-    pub duals: Buffer,
+    /// For passes that keep no record, and with a policy only under a shared radius. The dual solutions that are left in
+    /// it serve as guesses for the step before.
+    pub strategies: Buffer,
 }
 
 pub(super) struct Uploaded {
@@ -48,7 +54,8 @@ impl Uploaded {
         lanes: usize,
     ) -> Result<Self> {
         // No table takes more than this for an entry, and padding adds at most half.
-        let entry_bytes = 6 * (4 + layout.problem.signals().len());
+        let entry_bytes =
+            6 * (4 + layout.problem.signals().len()) * if layout.problem.set().is_shared { 2 } else { 1 };
         let block_entries = (chunk_bytes / entry_bytes).min(MAX_CHUNK_ENTRIES);
         let tiling = Tiling { lanes, longest_shared: LONGEST_SHARED_ROW * lanes, block_entries };
         let mut chunks = Vec::new();
@@ -65,7 +72,7 @@ impl Uploaded {
 
 impl Chunk {
     fn new(device: &Device, layout: &Layout, layer: &Layer, block: Block<f32>) -> Result<Self> {
-        let Block { nodes, rows, slices, slot_row, budget, next, probability, payoffs } = block;
+        let Block { nodes, rows, slices, slot_row, budget, next, probability, lower, payoffs } = block;
         let slot_count = slot_row.len();
         let first_row: Vec<u32> =
             layer.first_row[nodes.start..=nodes.end].iter().map(|first| first - rows.start as u32).collect();
@@ -83,12 +90,21 @@ impl Chunk {
         let mut entries: Vec<[u32; 2]> =
             entries.map(|(node, probability)| [node, probability.to_bits()]).collect();
         let entry_count = entries.len();
-        for payoffs in &payoffs {
+        for table in payoffs.iter().map(|payoffs| &payoffs.by_entry).chain([&lower]) {
             // Every slice has an even number of entries.
-            entries.extend(bytemuck::cast_slice::<f32, u32>(&payoffs.by_entry).as_chunks::<2>().0);
+            entries.extend(bytemuck::cast_slice::<f32, u32>(table).as_chunks::<2>().0);
         }
         let slices_at = slots.len();
         slots.extend(slices.iter().flat_map(|slice| [slice.first_entry as u32, slice.depth as u32]));
+        let (row_slots_at, is_shared) = (slots.len(), layout.problem.set().is_shared);
+        if is_shared {
+            slots.resize(row_slots_at + rows.len(), 0);
+            for (slot, &row) in (0..).zip(&slot_row).filter(|(_, row)| **row != EMPTY_SLOT) {
+                slots[row_slots_at + row as usize] = slot;
+            }
+        }
+        let duals = slot_count * layout.problem.signals().len();
+        let strategy_words = rows.len() + if is_shared { 2 * duals } else { duals };
 
         let mut end = 0;
         let runs = slices.chunk_by(|a, b| (a.spread, a.depth) == (b.spread, b.depth)).map(|run| {
@@ -96,6 +112,9 @@ impl Chunk {
             (run[0], end - run.len()..end)
         });
         Ok(Self {
+            row_slots_at,
+            radii_at: if is_shared { rows.len() + duals } else { 0 },
+            strategy_words,
             nodes,
             rows,
             slices: runs.collect(),
@@ -106,7 +125,7 @@ impl Chunk {
             slices_at,
             slots: device.upload("the rows", &slots)?,
             entries: device.upload("one state's transitions", &entries)?,
-            duals: device.zeros("the dual solutions", slot_count * layout.problem.signals().len())?,
+            strategies: device.zeros("the dual solutions", if is_shared { strategy_words } else { duals })?,
         })
     }
 
@@ -124,8 +143,23 @@ impl Chunk {
             entries: self.entry_count as u32,
             slices_at: self.slices_at as u32,
             budget: self.budget,
+            duals_at: if self.radii_at > 0 { self.rows.len() as u32 } else { common.duals_at },
+            radii_at: self.radii_at as u32,
+            row_slots_at: self.row_slots_at as u32,
+            spread_slices: self
+                .slices
+                .iter()
+                .rfind(|(slice, _)| slice.spread)
+                .map_or(0, |(_, run)| run.end as u32),
             ..common
         }
+    }
+
+    /// A rule's probability of each row.
+    pub fn shares(&self, layer: &Layer, rule: &Rule) -> Vec<f32> {
+        let of_node =
+            |node: usize| layer.rows(node).map(move |row| rule.probability(layer, node, row) as f32);
+        self.nodes.clone().flat_map(of_node).collect()
     }
 
     pub fn buffers(&self) -> [(&str, &Buffer); 2] {

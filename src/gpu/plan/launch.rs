@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Resident;
 use super::chunk::Chunk;
-use super::programs::{Params, Task, Variant};
+use super::programs::{BEST_AS_PROBABILITIES, GIVEN_PROBABILITIES, Params, Task, Variant};
 use crate::Result;
 use crate::gpu::shader::Program;
 use crate::gpu::stream::{Dispatch, Stream};
@@ -37,6 +37,43 @@ impl Launcher {
         items: usize,
     ) -> Result<()> {
         self.launch(task, params, buffers, items.div_ceil(self.variant.group), items)
+    }
+
+    /// Finds the Q value of every row of a chunk. `buffers` has `arrival`, `q` and `strategies`.
+    pub fn back_up_rows(
+        &mut self,
+        place: (&Resident, &Chunk),
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+    ) -> Result<()> {
+        let variant = self.variant;
+        let mut runs = place.1.runs(|slice| variant.backup_mapping(slice)).into_iter();
+        runs.try_for_each(|(mapping, slices)| {
+            self.over_slices(Task::BackUp(mapping), place, params, buffers, slices)
+        })
+    }
+
+    /// Shares out each state's radius against the policy in `strategies`, or first writes the best one there.
+    pub fn share_radii(
+        &mut self,
+        (resident, chunk): (&Resident, &Chunk),
+        params: Params,
+        buffers: &[(&str, &Buffer)],
+        chooses: bool,
+    ) -> Result<()> {
+        if resident.problem().set().jumps_anywhere()
+            && (self.variant.pays_by_entry || self.variant.has_copies)
+        {
+            // Only a backup searches the gaps of a row for its lowest value.
+            self.back_up_rows((resident, chunk), Params { budget: 1.0, radii_at: 0, ..params }, buffers)?;
+        }
+        let shared =
+            [("blends", &resident.blends), ("tree", &resident.tree), ("first_row", &chunk.first_row)];
+        let params =
+            Params { mode: if chooses { BEST_AS_PROBABILITIES } else { GIVEN_PROBABILITIES }, ..params };
+        let (buffers, groups) =
+            ([buffers, &chunk.buffers(), &shared].concat(), chunk.nodes.len().div_ceil(self.variant.group));
+        self.launch(Task::Share, params, &buffers, groups, chunk.entry_count)
     }
 
     /// Runs a task of the row shader over some slices of a chunk.

@@ -6,6 +6,7 @@ mod hulls;
 mod launch;
 mod ledger;
 mod programs;
+mod row_solver;
 mod search;
 mod sweep;
 
@@ -26,7 +27,7 @@ use super::stream::GROUP;
 use super::{Buffer, Device};
 use crate::Result;
 use crate::backend::{Backend, Decision, Edit, Flow, Reading, Tilt, Turn};
-use crate::layout::{Layout, Space};
+use crate::layout::{Blend, Layout, Space};
 use crate::model::{PayoffKind, Problem, Rule};
 
 /// A sum over states is left in at most this many parts, which the host adds in f64.
@@ -70,8 +71,11 @@ struct Resident {
     /// The start's probability on each node that has rows, and the total of that.
     start: Buffer,
     live_start: f64,
+    /// Those for entering a node, and then those for ending there.
     arrival_payoffs: Buffer,
     blends: Buffer,
+    /// Those of the pass, as they count at step 0.
+    pass_blends: Vec<Blend>,
     /// What was last written to `blends`.
     blend_table: Vec<f32>,
     values: Buffer,
@@ -86,9 +90,10 @@ impl Gpu {
     pub fn new(problem: &Problem, device: &Arc<Device>, options: Options) -> Result<Self> {
         let (layout, nodes, signals) = (Layout::new(problem), problem.node_count(), problem.signals().len());
         let of_kind = |kind: PayoffKind| -> u32 {
-            let kinds = problem.signals().iter().map(|signal| problem.model().columns[signal.column].kind);
+            let kinds = problem.signals().iter().map(|signal| problem.table().columns[signal.column].kind);
             kinds.enumerate().map(|(signal, own)| u32::from(own == kind) << signal).sum()
         };
+        let ending_payoffs = layout.frame.ending_payoffs::<f32>(problem);
         let leaves = Space::leaves_for(nodes);
         let params = Params {
             two: 2,
@@ -100,6 +105,12 @@ impl Gpu {
             arrival_signals: of_kind(PayoffKind::NextState),
             slot_signals: of_kind(PayoffKind::Row) | of_kind(PayoffKind::Transition),
             entry_signals: of_kind(PayoffKind::Transition),
+            ending_signals: ending_payoffs
+                .iter()
+                .enumerate()
+                .map(|(at, own)| u32::from(!own.is_empty()) << at)
+                .sum(),
+            copy_size: problem.table().copy_size() as u32,
             leaves: leaves as u32,
             ..Params::default()
         };
@@ -107,15 +118,17 @@ impl Gpu {
             kernel: layout.kernel,
             grid: options.grid,
             pays_by_entry: params.entry_signals != 0,
+            has_copies: !problem.table().watched.is_empty(),
             signals,
             dimensions: layout.space.as_ref().map_or(0, |space| space.dimensions),
             has_underlay: layout.space.as_ref().is_some_and(|space| !space.gradient_weights.is_empty()),
             group: options.group,
         };
-        let entry_words = 2 + params.entry_signals.count_ones() as usize;
+        let entry_words =
+            2 + usize::from(problem.set().is_box()) + params.entry_signals.count_ones() as usize;
         device.check_room(
             "the model on the GPU",
-            (4 * entry_words * problem.model().transition_count()) as f64,
+            (4 * entry_words * problem.table().transition_count()) as f64,
             0.0,
         )?;
         // The tables over all states come first, since they are what a device may be too small for.
@@ -131,7 +144,8 @@ impl Gpu {
         let start = problem.start_mass().iter().enumerate();
         let start =
             start.map(|(node, &mass)| if problem.layer(0).rows(node).is_empty() { 0.0 } else { mass });
-        let arrival_payoffs = layout.frame.arrival_payoffs::<f32>(problem).concat();
+        let arrival_payoffs =
+            [layout.frame.arrival_payoffs::<f32>(problem), ending_payoffs].concat().concat();
         let depth = layers.iter().flat_map(|layer| &layer.chunks).map(|chunk| chunk.depth()).max();
         // A spread row's teams are narrower under the grid solver.
         let ledger = Ledger::new(device, problem, params, depth.unwrap_or(0) * variant.points())?;
@@ -144,6 +158,7 @@ impl Gpu {
             start: device.upload("the start", &start.map(|mass| mass as f32).collect::<Vec<_>>())?,
             arrival_payoffs: device.upload("the payoffs of the states", &arrival_payoffs)?,
             blends: device.uniform("the blends", BLEND_WORDS)?,
+            pass_blends: Vec::new(),
             blend_table: Vec::new(),
             values,
             arrival: device.zeros("the values of the states", nodes * signals)?,
@@ -156,7 +171,7 @@ impl Gpu {
             launcher: Launcher::new(device, variant)?,
             resident,
             ledger,
-            choices: Choices::new(nodes),
+            choices: Choices::new(problem),
             tables: None,
             wants_values: false,
             predictions: 0,
@@ -199,13 +214,14 @@ impl Backend for Gpu {
 
     fn begin_backward(&mut self, blends: &[Vec<f64>]) -> Result<()> {
         let blends: Vec<_> = blends.iter().map(|weights| self.resident.layout.frame.blend(weights)).collect();
-        self.resident.set_blends(&mut self.launcher, &blends)?;
+        self.resident.pass_blends = blends.clone();
         self.ledger.restart(&mut self.launcher.stream, blends);
         self.choices.clear();
         Ok(())
     }
 
     fn back_up(&mut self, turn: Turn, decision: Decision) -> Result<()> {
+        self.resident.set_blends(&mut self.launcher, turn.step)?;
         self.record_backward_step(turn, decision)
     }
 
@@ -217,10 +233,12 @@ impl Backend for Gpu {
     fn begin_forward(&mut self, signals: usize) -> Result<()> {
         let blends: Vec<_> = (0..signals).map(|signal| self.resident.layout.frame.only(signal)).collect();
         reserved(&mut self.tables).begin_forward(signals);
-        self.resident.set_blends(&mut self.launcher, &blends)
+        self.resident.pass_blends = blends;
+        Ok(())
     }
 
     fn flow(&mut self, turn: Turn, flow: Flow) -> Result<()> {
+        self.resident.set_blends(&mut self.launcher, turn.step)?;
         reserved(&mut self.tables).flow(&mut self.launcher, &self.resident, turn, flow)
     }
 

@@ -24,6 +24,9 @@ params! {
         arrival_signals: u32,
         slot_signals: u32,
         entry_signals: u32,
+        ending_signals: u32,
+        // The nodes in one copy, within which the adversary stays.
+        copy_size: u32,
         // The tree.
         leaves: u32,
         level_cells: u32,
@@ -38,6 +41,10 @@ params! {
         end_slice: u32,
         slices_at: u32,
         duals_at: u32,
+        // A shared radius.
+        radii_at: u32,
+        row_slots_at: u32,
+        spread_slices: u32,
         rule_at: u32,
         // Wasserstein.
         hull_depth: u32,
@@ -90,6 +97,8 @@ pub(super) struct Variant {
     pub kernel: Kernel,
     pub grid: bool,
     pub pays_by_entry: bool,
+    /// Whether the table has several copies of the nodes.
+    pub has_copies: bool,
     pub signals: usize,
     /// 0 unless the states have coordinates.
     pub dimensions: usize,
@@ -172,22 +181,49 @@ impl Variant {
     fn rows(&self, entry: &'static str, mapping: Mapping) -> Shader {
         let ball = match self.kernel {
             Kernel::Nominal => vec![wgsl!("plan/nominal.wgsl")],
-            Kernel::TvListed | Kernel::TvAnywhere => vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/tv.wgsl")],
+            Kernel::TvListed | Kernel::TvAnywhere => {
+                vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/floor.wgsl"), wgsl!("plan/tv.wgsl")]
+            }
+            Kernel::Boxed | Kernel::BoxedAnywhere => {
+                vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/floor.wgsl"), wgsl!("plan/boxes.wgsl")]
+            }
             Kernel::Wasserstein => vec![wgsl!("plan/quantile.wgsl"), wgsl!("plan/wasserstein.wgsl")],
             Kernel::ChiSquared => vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/chi_squared.wgsl")],
-            Kernel::Kl => vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/kl.wgsl")],
+            Kernel::Kl => {
+                vec![wgsl!("plan/heights.wgsl"), wgsl!("plan/exponential.wgsl"), wgsl!("plan/kl.wgsl")]
+            }
         };
         let team =
             if mapping.spread { wgsl!("plan/row_by_group.wgsl") } else { wgsl!("plan/row_by_thread.wgsl") };
         let solver = if self.points() > 1 { wgsl!("plan/grid.wgsl") } else { wgsl!("plan/exact.wgsl") };
         let passes =
             [wgsl!("plan/rows.wgsl"), team, wgsl!("plan/backup.wgsl"), wgsl!("plan/flow.wgsl"), solver];
-        self.shader(entry, passes.into_iter().chain(ball))
-            .constant("CAPACITY", mapping.capacity)
-            .constant("POINTS", self.points())
-            .constant("ANYWHERE", self.kernel == Kernel::TvAnywhere)
-            .constant("PAYS_BY_ENTRY", self.pays_by_entry)
+        self.reading_rows(entry, passes.into_iter().chain(ball), mapping.capacity)
             .constant("SHALLOW_HULLS", SHALLOW_HULLS)
+    }
+
+    fn share(&self) -> Shader {
+        let rows = [wgsl!("plan/rows.wgsl"), wgsl!("plan/row_by_thread.wgsl")];
+        let own = [wgsl!("plan/exponential.wgsl"), wgsl!("plan/curves.wgsl"), wgsl!("plan/share.wgsl")];
+        Self { grid: false, ..*self }
+            .reading_rows("share", rows.into_iter().chain(own), 0)
+            .constant("KL", self.kernel == Kernel::Kl)
+            .constant("SMOOTH", matches!(self.kernel, Kernel::ChiSquared | Kernel::Kl))
+            .constant("BEST_AS_PROBABILITIES", BEST_AS_PROBABILITIES)
+    }
+
+    fn reading_rows(
+        &self,
+        entry: &'static str,
+        parts: impl IntoIterator<Item = Part>,
+        capacity: usize,
+    ) -> Shader {
+        self.shader(entry, parts)
+            .constant("CAPACITY", capacity)
+            .constant("POINTS", self.points())
+            .constant("ANYWHERE", matches!(self.kernel, Kernel::TvAnywhere | Kernel::BoxedAnywhere))
+            .constant("PAYS_BY_ENTRY", self.pays_by_entry)
+            .constant("HAS_COPIES", self.has_copies)
     }
 }
 
@@ -198,6 +234,7 @@ pub(super) enum Task {
     ClimbFurther,
     UnderlayLevel,
     ExtendHulls,
+    Share,
     BackUp(Mapping),
     Decide,
     WeighStart,
@@ -216,6 +253,7 @@ impl Task {
             Self::UnderlayLevel => variant.spatial("underlay_level", wgsl!("plan/underlay.wgsl")),
             Self::ExtendHulls => variant.hulls(),
             Self::BackUp(mapping) => variant.rows("back_up", mapping),
+            Self::Share => variant.share(),
             Self::Decide => variant.decide("decide"),
             Self::WeighStart => variant.decide("weigh_start"),
             Self::Occupy => {
@@ -234,7 +272,7 @@ impl Task {
 pub(in crate::gpu) fn every_shader(kernel: Kernel) -> Vec<Shader> {
     use Task::*;
     let mut tasks = vec![PlantLeaves, ClimbFurther, UnderlayLevel, ExtendHulls, Decide, WeighStart];
-    tasks.extend([Occupy, Tilt, Prune, AddToMix]);
+    tasks.extend([Share, Occupy, Tilt, Prune, AddToMix]);
     for spread in [false, true] {
         tasks.extend([0, 8].map(|capacity| BackUp(Mapping { spread, capacity })));
         tasks.push(Flow(Mapping { spread, capacity: 0 }));
@@ -244,6 +282,7 @@ pub(in crate::gpu) fn every_shader(kernel: Kernel) -> Vec<Shader> {
         kernel,
         grid,
         pays_by_entry,
+        has_copies: dimensions > 2,
         signals: 3,
         dimensions,
         has_underlay: dimensions <= 3,

@@ -53,7 +53,7 @@ impl StepTables {
         let tables = |chunk: &Chunk| {
             Ok(ChunkTables {
                 q: zeros(signals * chunk.rows.len())?,
-                strategies: zeros(chunk.rows.len() + signals * chunk.slot_count)?,
+                strategies: zeros(chunk.strategy_words)?,
                 kept: zeros(chunk.rows.len())?,
                 mix: zeros(chunk.rows.len())?,
             })

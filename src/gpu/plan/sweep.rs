@@ -24,24 +24,42 @@ impl Gpu {
         };
         let table = self.tables.as_ref().and_then(|tables| tables.steps.get(turn.table));
         let record = table.filter(|_| matches!(decision, Decision::HeldRecorded(_)));
-        let page =
-            matches!(decision, Decision::BestNoted).then(|| choices.next_place(&device)).transpose()?;
+        let page = matches!(decision, Decision::BestNoted)
+            .then(|| choices.next_place(&device, turn.layer))
+            .transpose()?;
         let arrival = record.map_or(&resident.arrival, |record| &record.arrival);
         let live = &resident.layers[turn.next_layer.unwrap_or(turn.layer)].live;
         let given = [("arrival", arrival), ("ledger", &ledger.buffer), ("live", live)];
         resident.stage(launcher, Params { mode: FRESH_VALUES, ..params }, &given)?;
         for (index, chunk) in resident.layers[turn.layer].chunks.iter().enumerate() {
             let kept = record.map(|record| &record.chunks[index]);
-            let (q, duals) = kept.map_or((&resident.q, &chunk.duals), |kept| (&kept.q, &kept.strategies));
+            let (q, duals) =
+                kept.map_or((&resident.q, &chunk.strategies), |kept| (&kept.q, &kept.strategies));
             let duals_at = kept.map_or(0, |_| chunk.rows.len() as u32);
-            let params = Params { duals_at, ..chunk.params(params) };
-            let variant = launcher.variant;
-            for (mapping, slices) in chunk.runs(|slice| variant.backup_mapping(slice)) {
-                let buffers = [("arrival", arrival), ("q", q), ("strategies", duals)];
-                launcher.over_slices(Task::BackUp(mapping), (resident, chunk), params, &buffers, slices)?;
-            }
+            let params = chunk.params(Params { duals_at, ..params });
             let held = table.map_or(&resident.unused, |table| &table.chunks[index].strategies).clone();
+            let buffers = [("arrival", arrival), ("q", q), ("strategies", duals)];
+            let (is_shared, rows) = (resident.problem().set().is_shared, 0..chunk.rows.len());
+            if is_shared {
+                match decision {
+                    Decision::Given(rule) => {
+                        let shares = chunk.shares(&resident.problem().layers()[turn.layer], rule);
+                        launcher.stream.copy(&device.upload("the policy", &shares)?, rows.clone(), duals, 0);
+                    }
+                    Decision::Held => launcher.stream.copy(&held, rows.clone(), duals, 0),
+                    _ => {}
+                }
+                let chooses = matches!(decision, Decision::Best | Decision::BestNoted | Decision::BestHeld);
+                launcher.share_radii((resident, chunk), params, &buffers, chooses)?;
+                match (decision, &page) {
+                    (_, Some((page, at))) => launcher.stream.copy(duals, rows, page, at + chunk.rows.start),
+                    (Decision::BestHeld, _) => launcher.stream.copy(duals, rows, &held, 0),
+                    _ => {}
+                }
+            }
+            launcher.back_up_rows((resident, chunk), params, &buffers)?;
             let (mode, rule) = match (decision, &page) {
+                _ if is_shared => (GIVEN_PROBABILITIES, duals.clone()),
                 (_, Some((page, _))) => (BEST_AS_CHOICES, page.clone()),
                 (Decision::Best | Decision::BestNoted, _) => (BEST, resident.unused.clone()),
                 (Decision::BestHeld, _) => (BEST_AS_PROBABILITIES, held),
@@ -96,14 +114,16 @@ fn upload_rule(device: &Device, rule: &Rule, chunk: &Chunk) -> Result<(u32, Buff
 }
 
 impl Resident {
-    pub fn set_blends(&mut self, launcher: &mut Launcher, blends: &[Blend]) -> Result<()> {
+    pub fn set_blends(&mut self, launcher: &mut Launcher, step: usize) -> Result<()> {
+        let blends: Vec<Blend> =
+            self.pass_blends.iter().map(|blend| blend.faded(self.problem(), step)).collect();
         let signals = self.problem().signals().len();
         let mut table = vec![0.0; blends.len() * (signals + 1)];
         for (factors, blend) in table.chunks_mut(signals + 1).zip(blends) {
             blend.terms.iter().for_each(|&(signal, factor)| factors[signal] = factor as f32);
             factors[signals] = blend.centre as f32;
         }
-        // A write ends a submission, and the iterations of a search all use the same blends.
+        // A write ends a submission, and the iterations of a search all use the same blends unless discounts differ.
         if table != self.blend_table {
             launcher.stream.write(&self.blends, 0, &table)?;
             self.blend_table = table;

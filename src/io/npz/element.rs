@@ -1,8 +1,8 @@
 //! The element types of NumPy arrays.
 
 use crate::Result;
-use crate::error::{invalid, require};
-use crate::model::Label;
+use crate::error::invalid;
+use crate::io::source::Cell;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -67,25 +67,28 @@ impl Element {
         })
     }
 
-    #[inline]
-    pub fn label(self, bytes: &[u8]) -> Result<Label> {
-        let text = match self.kind {
-            Kind::Signed => return Ok(self.signed(bytes).into()),
-            Kind::Unsigned => return Ok(self.bits(bytes).into()),
-            Kind::Float => {
-                let number = self.number(bytes)?;
-                require!(number.is_finite(), "the label is {number}");
-                if number.fract() == 0.0 && number.abs() < 9e15 {
-                    return Ok((number as i64).into());
-                }
-                Some(if self.bytes == 8 { number.to_string() } else { (number as f32).to_string() })
+    /// `text` holds the cell if it is not a number.
+    #[inline(always)]
+    pub fn cell<'a>(self, bytes: &[u8], text: &'a mut String) -> Result<Cell<'a>> {
+        match (self.kind, self.bytes) {
+            (Kind::Signed, _) => Ok(Cell::Integer(self.signed(bytes))),
+            (Kind::Unsigned, _) if self.signed(bytes) >= 0 || self.bytes < 8 => {
+                Ok(Cell::Integer(self.bits(bytes) as i64))
             }
+            (Kind::Float, 8) => Ok(Cell::Number(f64::from_bits(self.bits(bytes)))),
+            (Kind::Float, _) => Ok(Cell::Single(self.number(bytes)? as f32)),
+            _ => {
+                *text = self.text(bytes).ok_or_else(|| invalid!("an element is not valid text"))?;
+                Ok(Cell::of_text(text.trim_end_matches('\0')))
+            }
+        }
+    }
+
+    fn text(self, bytes: &[u8]) -> Option<String> {
+        match self.kind {
             Kind::Bytes => String::from_utf8(bytes.to_vec()).ok(),
             Kind::Unicode => bytes.chunks(4).map(|unit| char::from_u32(self.bits(unit) as u32)).collect(),
-        };
-        let text = text.ok_or_else(|| invalid!("the label is not valid text"))?;
-        let text = text.trim_end_matches('\0').trim();
-        require!(!text.is_empty(), "the label is blank");
-        Ok(text.into())
+            _ => Some(self.bits(bytes).to_string()),
+        }
     }
 }

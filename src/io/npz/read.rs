@@ -11,16 +11,17 @@ use super::FORMAT_VERSION;
 use super::element::Element;
 use crate::error::{invalid, require};
 use crate::io::header::{Header, VERSION};
-use crate::model::{Label, limits};
+use crate::io::source::{Cell, Intake, Rule, Source};
+use crate::model::{Faults, limits};
 use crate::{Error, Result};
 
 const BATCH_BYTES: usize = 1 << 16;
 /// NumPy itself reads no longer header, unless it is told to.
 const MAX_HEADER_BYTES: u64 = 10_000;
 
-/// Methods take the position of an array in `header`, and their errors name that array but not the file.
 pub(crate) struct Archive {
-    pub header: Header,
+    header: Header,
+    name: String,
     zip: ZipArchive<BufReader<File>>,
 }
 
@@ -43,9 +44,13 @@ impl Archive {
         let count = zip.len();
         let name = |index: usize| Ok(zip.by_index_raw(index)?.name()?.trim_end_matches(".npy").to_owned());
         let names: zip::result::ZipResult<_> = (0..count).map(name).collect();
-        Ok(Self { header: Header { names: names.map_err(|cause| damaged(cause).at(path.display()))? }, zip })
+        let header = Header::new(names.map_err(|cause| damaged(cause).at(path.display()))?);
+        let mut archive = Self { header, name: path.display().to_string(), zip };
+        archive.check_version().map_err(|error| error.at(path.display()))?;
+        Ok(archive)
     }
 
+    /// Its errors name the array, but not the file.
     fn with_array<T>(
         &mut self,
         index: usize,
@@ -75,71 +80,100 @@ impl Archive {
         open().map_err(|error| error.at(format_args!("array '{}'", self.header.names[index])))
     }
 
-    pub fn check_version(&mut self) -> Result<()> {
+    fn check_version(&mut self) -> Result<()> {
         let Some(array) = self.header.find(VERSION) else { return Ok(()) };
-        let version = self.numbers(array, Ok)?;
+        let version = self.with_array(array, |array| array.numbers())?;
         require!(version == [FORMAT_VERSION], "its format version is {version:?}; it needs a newer rcmdp");
         Ok(())
     }
+}
 
-    pub fn shape(&mut self, index: usize) -> Result<Vec<usize>> {
-        self.with_array(index, |array| Ok(array.shape))
+impl Source for Archive {
+    fn name(&self) -> String {
+        self.name.clone()
     }
 
-    /// Fails unless the array is one column of this length.
-    pub fn check_column(&mut self, index: usize, length: usize) -> Result<()> {
-        self.with_array(index, |Array { shape, .. }| {
-            let fits = shape.iter().product::<usize>() == length
-                && shape.iter().all(|&size| size == 1 || size == length);
-            require!(
-                fits,
-                "its shape is {shape:?}, but it must be one column of {length}, as long as the others"
-            );
-            Ok(())
-        })
+    fn header(&self) -> &Header {
+        &self.header
     }
 
-    /// Every element in row-major order, through a check.
-    pub fn numbers<T: Clone>(
-        &mut self,
-        index: usize,
-        mut convert: impl FnMut(f64) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.with_array(index, |array| array.collect(|element, bytes| convert(element.number(bytes)?)))
+    fn estimated_lines(&mut self, column: usize) -> Result<f64> {
+        self.with_array(column, |array| Ok(array.count() as f64)).map_err(|error| error.at(&self.name))
     }
 
-    pub fn flags(&mut self, index: usize) -> Result<Vec<bool>> {
-        self.numbers(index, |flag| {
-            require!(flag == 0.0 || flag == 1.0, "{flag} is not true, false, 1 or 0");
-            Ok(flag == 1.0)
-        })
-    }
-
-    pub fn labels<T: Clone>(&mut self, index: usize, mut convert: impl FnMut(Label) -> T) -> Result<Vec<T>> {
-        self.with_array(index, |array| array.collect(|element, bytes| element.label(bytes).map(&mut convert)))
+    fn fill(&mut self, intake: &mut Intake, faults: &mut Faults) -> Result<()> {
+        let filled = intake.by_column(|intake, slot| {
+            let column = intake.slots[slot].column;
+            let mut noted = faults.apart();
+            let read = self.with_array(column, |array| array.feed(intake, slot, &mut noted));
+            faults.take_in(noted, format_args!("{}: array '{}'", self.name, self.header.names[column]));
+            read
+        });
+        filled.map_err(|error| error.at(&self.name))
     }
 }
 
 impl<R: Read> Array<R> {
-    fn collect<T: Clone>(mut self, mut convert: impl FnMut(Element, &[u8]) -> Result<T>) -> Result<Vec<T>> {
-        let (count, size) = (self.shape.iter().product::<usize>(), self.element.bytes);
-        let (mut values, mut batch) = (Vec::with_capacity(count), vec![0; BATCH_BYTES / size * size]);
-        while values.len() < count {
-            batch.truncate((count - values.len()) * size);
+    fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn feed(self, intake: &mut Intake, slot: usize, faults: &mut Faults) -> Result<()> {
+        let (count, own) = (self.count(), &mut intake.slots[slot]);
+        let place = |line: usize| format!("element {line}");
+        if own.rule == Rule::Coordinates {
+            own.width = self.shape.iter().skip(1).product::<usize>().max(1);
+            return self
+                .numbers()?
+                .into_iter()
+                .try_for_each(|number| intake.take(slot, Cell::Number(number), faults, &place));
+        }
+        require!(
+            self.shape.iter().all(|&size| size == 1 || size == count),
+            "its shape is {:?}, but it must be one column{}",
+            self.shape,
+            own.advice_on_width()
+        );
+        own.reserve(count);
+        let (element, mut text) = (self.element, String::new());
+        self.for_each_batch(|batch| {
+            let mut elements = batch.chunks_exact(element.bytes);
+            elements.try_for_each(|bytes| intake.take(slot, element.cell(bytes, &mut text)?, faults, &place))
+        })
+    }
+
+    /// Every element in row-major order.
+    fn numbers(self) -> Result<Vec<f64>> {
+        let (element, mut shape, is_transposed) = (self.element, self.shape.clone(), self.column_major);
+        let mut numbers = Vec::with_capacity(self.count());
+        self.for_each_batch(|batch| {
+            batch
+                .chunks_exact(element.bytes)
+                .try_for_each(|bytes| element.number(bytes).map(|number| numbers.push(number)))
+        })?;
+        if is_transposed && shape.len() > 1 {
+            shape.reverse();
+            numbers = ndarray::ArrayView::from_shape(shape, &numbers)
+                .map_err(damaged)?
+                .t()
+                .iter()
+                .copied()
+                .collect();
+        }
+        Ok(numbers)
+    }
+
+    /// In the order that they are stored.
+    fn for_each_batch(mut self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let size = self.element.bytes;
+        let (mut left, mut batch) = (self.count() * size, vec![0; BATCH_BYTES / size * size]);
+        while left > 0 {
+            batch.truncate(left);
             self.data.read_exact(&mut batch).map_err(damaged)?;
-            for bytes in batch.chunks_exact(size) {
-                let value = convert(self.element, bytes)
-                    .map_err(|error| error.at(format_args!("element {}", values.len())))?;
-                values.push(value);
-            }
+            visit(&batch)?;
+            left -= batch.len();
         }
         // The checksum is compared only at the end of the data.
-        self.data.read(&mut [0]).map_err(damaged)?;
-        if self.column_major && self.shape.len() > 1 {
-            self.shape.reverse();
-            let stored = ndarray::ArrayView::from_shape(self.shape, &values).map_err(damaged)?;
-            values = stored.t().iter().cloned().collect();
-        }
-        Ok(values)
+        self.data.read(&mut [0]).map(drop).map_err(damaged)
     }
 }

@@ -13,10 +13,11 @@ use chart::{Chart, INFEASIBLE};
 use html_escape::{encode_double_quoted_attribute, encode_text};
 use plotters::style::RGBColor;
 use slices::{Setting, Slice};
+use table::bound_name;
 
 use super::atomic::write_atomically;
 use crate::error::require;
-use crate::model::Constraint;
+use crate::model::{Constraint, Timing};
 use crate::{Result, Sweep, SweepResult};
 
 /// Of a large grid, this many lines along each setting get their own charts. The table has every point.
@@ -33,7 +34,7 @@ const HEAD: &str = r#"<!doctype html>
 const GUIDE: &str = "Every value is a worst case. The <b>non-robust policy</b> was planned at radius 0 under the \
     same constraints, and then meets the same adversary as the <b>robust policy</b>.";
 const GUIDE_TO_CONSTRAINTS: &str = " A dot is a policy that meets the constraints, and a cross is one that misses. \
-    No policy that meets them earns more than the <b>upper bound</b>. Shading marks where it is proved that none \
+    No policy that meets them does better than the <b>bound</b>. Shading marks where it is proved that none \
     does; the signals' charts show the safest policy there.";
 
 /// Writes charts of the results against each setting that varies, and a table of them all.
@@ -79,7 +80,7 @@ fn spaced<'a, 'b>(slices: &'a [Slice<'b>], count: usize) -> Vec<&'a Slice<'b>> {
 
 impl Page<'_> {
     fn reward_name(&self) -> &str {
-        &self.sweep.problem().model().columns[0].name
+        self.sweep.problem().objective()
     }
 
     fn introduction(&mut self, title: &str) -> io::Result<()> {
@@ -88,8 +89,7 @@ impl Page<'_> {
         writeln!(self.out, "{HEAD}\n<title>{title}</title>\n<style>\n{style}</style>\n<h1>{title}</h1>")?;
         let mut facts = vec![
             format!("{} states, {} actions", model.states().len(), model.actions().len()),
-            format!("{} steps", problem.horizon()),
-            format!("discount {}", problem.discount()),
+            Timing(problem).to_string(),
             format!("start: {}", problem.start()),
         ];
         for setting in Setting::all(self.constraints).filter(|setting| !setting.varies(self.results)) {
@@ -97,6 +97,9 @@ impl Page<'_> {
         }
         if problem.layer(0).radius.is_some() {
             facts.push("rows have their own radii".to_owned());
+        }
+        if problem.coupling() == crate::Coupling::State {
+            facts.push("the rows of a state share the radius".to_owned());
         }
         facts.push(format!("{} of {} points", self.results.len(), self.sweep.points().len()));
         let guide = if self.constraints.is_empty() { "" } else { GUIDE_TO_CONSTRAINTS };
@@ -107,14 +110,14 @@ impl Page<'_> {
         let slices = slices::cut(self.results, along, self.constraints);
         writeln!(self.out, "<h2>Reward against the {}</h2>", encode_text(&along.name(self.constraints)))?;
         if let [only] = &slices[..] {
-            return self.charts(&only.charts(self.reward_name()));
+            return self.charts(&only.charts(self.reward_name(), bound_name(self.sweep.problem())));
         }
         self.charts(&[slices::overview(&spaced(&slices, chart::PALETTE.len()), self.reward_name())])?;
         let shown = spaced(&slices, MAX_SLICES);
         for (index, slice) in shown.iter().enumerate() {
             let open = if index == shown.len() / 2 { " open" } else { "" };
             writeln!(self.out, "<details{open}><summary>At {}</summary>", encode_text(&slice.name))?;
-            self.charts(&slice.charts(self.reward_name()))?;
+            self.charts(&slice.charts(self.reward_name(), bound_name(self.sweep.problem())))?;
             writeln!(self.out, "</details>")?;
         }
         if shown.len() < slices.len() {
@@ -151,7 +154,7 @@ impl Page<'_> {
 
     fn table(&mut self) -> io::Result<()> {
         writeln!(self.out, "<h2>Every point</h2>\n<div class=\"table\"><table>")?;
-        let names = column_names(self.constraints, self.reward_name());
+        let names = column_names(self.sweep.problem());
         let row = |tag: &str, cells: Vec<String>| -> String {
             cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", encode_text(cell))).collect()
         };

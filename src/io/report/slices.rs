@@ -96,7 +96,7 @@ pub(super) fn overview(slices: &[&Slice], reward_name: &str) -> Chart {
 
 impl Slice<'_> {
     /// The reward, then each constraint's signal.
-    pub fn charts(&self, reward_name: &str) -> Vec<Chart> {
+    pub fn charts(&self, reward_name: &str, bound_name: &str) -> Vec<Chart> {
         let non_robust = |value: &dyn Fn(&SweepResult) -> f64| {
             self.series("non-robust policy", NON_ROBUST, |result| {
                 Some((value(result), result.non_robust.met))
@@ -109,7 +109,7 @@ impl Slice<'_> {
         let reward = vec![
             self.robust_reward(),
             non_robust(&|result| result.non_robust.reward),
-            guide("upper bound", &|result| result.upper_bound),
+            guide(bound_name, &|result| result.upper_bound.or(result.lower_bound)),
         ];
         let signal = |(at, constraint): (usize, &Constraint)| {
             let own =
@@ -145,8 +145,13 @@ impl Slice<'_> {
         colour: plotters::style::RGBColor,
         value: impl Fn(&SweepResult) -> Option<(f64, bool)>,
     ) -> Series {
-        let mark =
-            |index: usize| value(self.results[index]).map(|(y, met)| Mark { x: self.x(index), y, met });
+        let mark = |index: usize| {
+            value(self.results[index]).filter(|(y, _)| y.is_finite()).map(|(y, met)| Mark {
+                x: self.x(index),
+                y,
+                met,
+            })
+        };
         Series {
             name: name.to_owned(),
             colour,

@@ -3,13 +3,25 @@
 use super::slices::Setting;
 use crate::SweepResult;
 use crate::brief::brief;
-use crate::model::Constraint;
+use crate::model::{Constraint, Problem};
 
-pub(crate) fn column_names(constraints: &[Constraint], reward: &str) -> Vec<String> {
+pub(super) fn bound_name(problem: &Problem) -> &'static str {
+    if problem.minimizes() { "lower bound" } else { "upper bound" }
+}
+
+/// A value that was infinite has lost its sign if it has been saved.
+fn shown(value: f64) -> String {
+    if value.is_nan() { "infinite".to_owned() } else { brief(value) }
+}
+
+pub(crate) fn column_names(problem: &Problem) -> Vec<String> {
+    let (constraints, reward) = (problem.constraints(), problem.objective());
     let signals =
         || [reward].into_iter().chain(constraints.iter().map(|constraint| constraint.signal.as_str()));
     let mut names: Vec<String> = Setting::all(constraints).map(|setting| setting.name(constraints)).collect();
-    names.extend(["status", reward, "upper bound"].into_iter().chain(signals().skip(1)).map(String::from));
+    names.extend(
+        ["status", reward, bound_name(problem)].into_iter().chain(signals().skip(1)).map(String::from),
+    );
     names.extend(signals().map(|signal| format!("non-robust {signal}")));
     names
 }
@@ -18,10 +30,10 @@ pub(crate) fn shown_cells(constraints: &[Constraint], result: &SweepResult) -> V
     let mut cells: Vec<String> = Setting::all(constraints).map(|setting| setting.shown(result)).collect();
     cells.extend([
         result.status.to_string(),
-        brief(result.reward),
-        result.upper_bound.map_or("-".into(), brief),
+        shown(result.reward),
+        result.upper_bound.or(result.lower_bound).map_or("-".into(), brief),
     ]);
     let values = result.constraints.iter().map(|constraint| constraint.value);
-    cells.extend(values.chain([result.non_robust.reward]).chain(result.non_robust.values.clone()).map(brief));
+    cells.extend(values.chain([result.non_robust.reward]).chain(result.non_robust.values.clone()).map(shown));
     cells
 }

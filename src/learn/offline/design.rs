@@ -87,10 +87,13 @@ fn stated_start(problem: &OfflineProblem) -> Result<Vec<(Label, f64)>> {
         (None, _) => Vec::new(),
         (Some(Start::State(state)), _) => vec![(state.clone(), 1.0)],
         (Some(Start::Distribution(states)), _) => {
-            let masses = states.iter().map(|(_, mass)| *mass);
-            let checked = masses.clone().try_for_each(check_probability).and_then(|()| checked_sum(masses));
-            checked.map_err(|error| error.at("start"))?;
-            states.clone()
+            let checked = || {
+                let masses =
+                    states.iter().map(|(_, mass)| check_probability(*mass)).collect::<Result<Vec<_>>>()?;
+                checked_sum(masses.iter().copied()).map(|_| masses)
+            };
+            let masses = checked().map_err(|error| error.at("start"))?;
+            states.iter().map(|(state, _)| state.clone()).zip(masses).collect()
         }
         (Some(Start::Uniform), Source::Table(table)) => {
             table.states.iter().map(|state| (state, 1.0)).collect()

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::error::{invalid, require};
+use crate::model::UncertaintySet;
 use crate::model::{Ball, limits};
 
 /// A count that may be far too large for a float.
@@ -113,10 +114,13 @@ impl SampleBound {
                 let factor = 18f64.ln() + 2.0 * (ln_of_sum(widest, budget) - budget);
                 (factor, 24f64.ln() + 2.0 * h + pairs + cover - delta)
             }
-            // At radius 0 all balls are alike.
-            Ball::Tv(_) | Ball::ChiSquared | Ball::Kl | Ball::Wasserstein(_) => {
-                (18f64.ln(), 48f64.ln() + 3.0 * h + pairs - epsilon - delta)
+            _ if ball == Ball::Interval || UncertaintySet::of(ball).is_box() && radius > 0.0 => {
+                return Err(invalid!(
+                    "no theorem bounds the samples for {ball}; give their number with --samples"
+                ));
             }
+            // At radius 0 all balls are alike.
+            _ => (18f64.ln(), 48f64.ln() + 3.0 * h + pairs - epsilon - delta),
         };
         require!(inside > 0.0 && factor.is_finite(), "zeta is outside the range in which the theorem holds");
         Ok(Magnitude::from_ln(factor + 4.0 * h - 2.0 * epsilon + inside.ln()))

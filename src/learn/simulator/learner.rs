@@ -1,14 +1,12 @@
 //! How much to draw, and the problem that the oracle is then given.
 
-use std::sync::Arc;
-
 use super::bound::{check_delta, check_epsilon};
 use super::tally::{Domain, Tally};
 use super::{Magnitude, SampleBound, Simulator, sampling};
 use crate::engine::Engine;
 use crate::error::{invalid, require};
 use crate::model::limits::{self, MAX_HORIZON};
-use crate::model::{Ball, Geometry, Model, PayoffKind, Problem, ProblemBuilder, Reach};
+use crate::model::{Ball, Geometry, Model, PayoffKind, Problem, ProblemBuilder};
 use crate::progress::Monitor;
 use crate::request::LearnOptions;
 use crate::{Error, Result, Solution, Solver, plan};
@@ -99,35 +97,68 @@ impl Learner {
         state: impl FnOnce(ProblemBuilder) -> ProblemBuilder,
         solver: &Solver,
     ) -> Result<Sampled> {
-        require!(horizon > 0, "the horizon must be at least 1");
-        limits::at_most("the horizon", horizon, MAX_HORIZON)?;
+        self.sample_over(simulator, Some(horizon), state, solver)
+    }
+
+    /// [`Self::sample`] for a problem with no last step. The simulator must be stationary, and the draws are given by
+    /// [`Self::samples`], since the theorems are about a horizon.
+    pub fn sample_without_horizon(
+        &self,
+        simulator: &dyn Simulator,
+        state: impl FnOnce(ProblemBuilder) -> ProblemBuilder,
+        solver: &Solver,
+    ) -> Result<Sampled> {
+        self.sample_over(simulator, None, state, solver)
+    }
+
+    pub(crate) fn sample_over(
+        &self,
+        simulator: &dyn Simulator,
+        horizon: Option<usize>,
+        state: impl FnOnce(ProblemBuilder) -> ProblemBuilder,
+        solver: &Solver,
+    ) -> Result<Sampled> {
+        require!(horizon != Some(0), "the horizon must be at least 1");
+        limits::at_most("the horizon", horizon.unwrap_or(0), MAX_HORIZON)?;
         let (domain, stationary) = (Domain::of(simulator)?, simulator.is_stationary());
-        let mut outline = sampling::rows(simulator, &domain, if stationary { 1 } else { horizon })?;
+        require!(stationary || horizon.is_some(), "a simulator that is not stationary needs a horizon");
+        let mut outline = sampling::rows(simulator, &domain, horizon.filter(|_| !stationary).unwrap_or(1))?;
         outline.iter_mut().try_for_each(|tally| tally.add(&domain, &domain.stand_in(&tally.query), 1))?;
-        let outline = state(Problem::builder(domain.model(&outline, stationary)?, horizon)).build()?;
-        self.draw(simulator, &domain, &outline, solver)
+        let outline = state(Problem::over(domain.model(&outline, stationary)?.into(), horizon)).build()?;
+        self.draw((simulator, &domain), &outline, solver, Ok)
     }
 
     /// Draws from a problem's own table, in a time that does not depend on the number of draws.
     pub fn sample_table(&self, truth: &Problem, solver: &Solver) -> Result<Sampled> {
-        let table: &Model = truth.model();
-        let mut sampled = self.draw(table, &Domain::of(table)?, truth, solver)?;
+        let mut sampled = if truth.ball() == Ball::Interval && truth.confidence().is_none() {
+            // As a ball keeps its radius, an interval keeps its reach to either side of the probability.
+            let table = truth.model().with_shifted_intervals(-1.0, [-1.0, 1.0])?;
+            let recentre = |drawn: Model| drawn.with_shifted_intervals(1.0, [0.0, 1.0]);
+            self.draw((&table, &Domain::of(&table)?), truth, solver, recentre)?
+        } else {
+            let table: &Model = truth.given_model();
+            self.draw((table, &Domain::of(table)?), truth, solver, Ok)?
+        };
         let unsaid = truth.warnings().into_iter().filter(|warning| !sampled.warnings.contains(warning));
         sampled.warnings.extend(unsaid.collect::<Vec<_>>());
         Ok(sampled)
     }
 
-    /// `asked` has the settings, on a model with the simulator's rows.
+    /// `asked` has the settings, on a model with the simulator's rows. `finish` has the last word on the model.
     fn draw(
         &self,
-        simulator: &dyn Simulator,
-        domain: &Domain,
+        (simulator, domain): (&dyn Simulator, &Domain),
         asked: &Problem,
         solver: &Solver,
+        finish: impl FnOnce(Model) -> Result<Model>,
     ) -> Result<Sampled> {
         require!(!self.0.pool || simulator.is_stationary(), "only a stationary simulator can pool its steps");
         self.0.check()?;
-        let horizon = asked.horizon();
+        if self.0.epsilon.is_some() {
+            asked.require_plain_totals("an epsilon, with its bound on the samples,")?;
+        }
+        // With no horizon there is one step to draw from.
+        let horizon = if asked.is_endless() { 1 } else { asked.horizon() };
         let widths = self.0.epsilon.map(|epsilon| Widths::of(domain, asked, epsilon)).transpose()?;
         let (steps, pooled) = if self.0.pool { (1, horizon as u64) } else { (horizon, 1) };
         let wanted = self.per_row(asked, widths, pooled)? * pooled;
@@ -136,11 +167,9 @@ impl Learner {
         let monitor = Monitor::new(solver.settings.progress.clone());
         let (drawn, model) = solver.settings.on_threads(|| {
             let drawn = sampling::draw(simulator, domain, &mut tallies, (wanted, self.0.seed), &monitor)?;
-            Ok((drawn, domain.model(&tallies, self.0.pool)?))
+            Ok((drawn, domain.model(&tallies, self.0.pool || asked.is_endless())?))
         })?;
-        let mut builder = asked.to_builder();
-        builder.model = Arc::new(model);
-        let problem = builder.build()?;
+        let problem = asked.to_builder().on_model(finish(model)?).build()?;
         let mut warnings = problem.warnings();
         warnings.extend(unknown_successors(domain, &tallies, &problem));
         warnings.extend(self.0.unused(asked.ball(), solver.spelling));
@@ -167,6 +196,10 @@ impl Learner {
                 Magnitude { log10: (samples as f64).log10(), count: Some(samples as f64) }
             }
             (None, Some((epsilon, widths)), Some(delta)) => {
+                require!(
+                    !asked.set().is_shared,
+                    "no theorem bounds the samples under the coupling 'state'; give their number with --samples"
+                );
                 let (states, actions) = (asked.model().states().len(), asked.model().actions().len());
                 let mut bound = SampleBound::new(asked.horizon(), states, actions, epsilon, delta)
                     .payoff_range(widths.widest);
@@ -219,14 +252,14 @@ fn unknown_successors(domain: &Domain, tallies: &[Tally], problem: &Problem) -> 
     if !problem.is_robust() || tallies.iter().all(|tally| tally.is_complete) {
         return None;
     }
-    if problem.ball() == Ball::Tv(Reach::Listed) {
+    if problem.set().reaches_impossible() && !problem.set().reaches_unlisted() {
         return Some(
             "the simulator does not list its outcomes, so one that was never drawn is out of the adversary's \
              reach; list them, or use the reach anywhere"
                 .to_owned(),
         );
     }
-    let mut used = problem.signals().iter().map(|signal| &domain.signals[signal.column]);
+    let mut used = problem.signals().iter().filter_map(|signal| domain.signals.get(signal.column));
     let signal =
         used.find(|signal| signal.kind == PayoffKind::NextState && problem.ball().reaches_unlisted())?;
     let unseen = domain.never_entered(tallies);
@@ -250,12 +283,13 @@ impl Sampled {
             constraint.threshold += constraint.sense.sign() * self.margin;
         }
         let (aimed, asked) = (aimed.build()?, self.problem.constraints());
-        let solution = solver.settings.run(plan::solve_work(&aimed, solver.settings.verify), |site| {
+        let settings = solver.settings_for(&aimed);
+        let solution = settings.run(plan::solve_work(&aimed, settings.verify), |site| {
             let mut engine = Engine::new(&aimed, site);
             let mut answer = plan::solve(&mut engine, self.penalty)?;
             // A bound under tighter thresholds says nothing about the ones that were asked for.
             answer.upper_bound = answer.upper_bound.filter(|_| self.margin <= 0.0 || asked.is_empty());
-            Ok(answer.report_on(asked, self.warnings.clone(), site, engine.seconds()))
+            Ok(answer.report_on(asked, self.warnings.clone(), site, engine.seconds()).for_objective(&aimed))
         })?;
         let search = solver.search_options();
         let mut unused =

@@ -2,7 +2,7 @@
 //!
 //! Rows that state their episode and step may come in any order, if each then starts where the last one ended.
 
-use super::Log;
+use super::{Labelled, Log, States};
 use crate::Result;
 use crate::error::invalid;
 use crate::model::{Interner, caveats};
@@ -17,6 +17,8 @@ pub(crate) struct Marks {
     pub timed_out: Vec<bool>,
 }
 
+/// If a larger share of the moves would end an episode, the log was shuffled.
+const MOST_CUTS: f64 = 0.4;
 const RENUMBER: &str =
     "number each episode's steps from 0 in the order they happened, with no gaps or repeats";
 
@@ -26,8 +28,12 @@ pub(super) fn number_steps(log: &mut Log, marks: Marks) -> Result<()> {
     let (count, (labels, positions)) = (log.action.len(), labels.finish());
     let by_flags = episode.is_empty() && stated.is_empty();
     let says_when_it_ends = !terminated.is_empty();
+    let names = log.signals.iter().map(|(name, _)| name).chain(log.unusable.iter().map(|(name, _)| name));
+    let unread_ending = caveats::unread_ending(names).filter(|_| !says_when_it_ends);
     terminated.resize(count, false);
     episode.iter_mut().for_each(|id| *id = positions[*id as usize]);
+    let timed_out =
+        if by_flags && timed_out.is_empty() { unmarked_cuts(log, &terminated) } else { timed_out };
     if episode.is_empty() {
         let begins = |at: usize| match stated.get(at) {
             Some(&step) => step == 0,
@@ -68,8 +74,9 @@ pub(super) fn number_steps(log: &mut Log, marks: Marks) -> Result<()> {
                 } else {
                     RENUMBER
                 };
+                let ending = unread_ending.map_or(String::new(), |notice| format!("; {notice}"));
                 return refuse(format!(
-                    "has step {expected} out of order: its state is not the last next state; {fix}"
+                    "has step {expected} out of order: its state is not the last next state; {fix}{ending}"
                 ));
             }
             first_jump.get_or_insert(at);
@@ -83,10 +90,46 @@ pub(super) fn number_steps(log: &mut Log, marks: Marks) -> Result<()> {
     log.notices.extend(
         remarks.iter().filter_map(|(at, remark)| Some(format!("{}: {remark}", log.origin.place((*at)?)))),
     );
-    let names = log.signals.iter().map(|(name, _)| name).chain(log.unusable.iter().map(|(name, _)| name));
-    log.notices.extend(caveats::unread_ending(names).filter(|_| !says_when_it_ends));
     (log.episode, log.step, log.terminated) = (episode, steps, terminated);
+    let unmarked = || unmarked_ending(log).filter(|_| !says_when_it_ends);
+    let ending = unread_ending.or_else(unmarked);
+    log.notices.extend(ending);
     Ok(())
+}
+
+/// A state that is never left, and that stops episodes before the longest one does, probably ends them.
+fn unmarked_ending(log: &Log) -> Option<String> {
+    let States::Labelled(Labelled { labels, now, next }) = &log.states else { return None };
+    let (mut early_stops, longest) = (vec![0usize; labels.len()], log.longest_episode());
+    (0..next.len())
+        .filter(|&at| log.step[at] as usize + 1 < longest)
+        .for_each(|at| early_stops[next[at] as usize] += 1);
+    now.iter().for_each(|&state| early_stops[state as usize] = 0);
+    let (state, stops) = early_stops
+        .into_iter()
+        .enumerate()
+        .max_by_key(|(_, stops)| *stops)
+        .filter(|(_, stops)| *stops > 1)?;
+    Some(format!(
+        "{stops} episodes stop early in state '{}', but nothing marks an end, so they count as cut short; if they ended \
+         there, add a column 'terminated'",
+        labels.at(state)
+    ))
+}
+
+/// A log with no time-outs shows one only by a state that is not the last next state.
+fn unmarked_cuts(log: &mut Log, terminated: &[bool]) -> Vec<bool> {
+    let is_cut = |at: usize| !terminated[at - 1] && !log.states.follows(at - 1, at);
+    let cuts: Vec<bool> = (1..terminated.len()).map(is_cut).collect();
+    let count = cuts.iter().filter(|&&is_cut| is_cut).count();
+    if count == 0 || count as f64 > MOST_CUTS * terminated.len() as f64 {
+        return Vec::new();
+    }
+    log.notices.push(format!(
+        "no time-outs are marked, so an episode was ended at each of the {count} places where the state is not the last \
+         next state; one that stops where the next starts cannot be seen, so add 'timeouts' if you have them"
+    ));
+    cuts
 }
 
 /// The first row whose step is below that of an earlier row of its episode.

@@ -52,12 +52,15 @@ pub(crate) struct Points {
 pub(crate) struct Origin {
     pub file: Option<String>,
     /// Empty unless the file is text.
-    pub lines: Vec<usize>,
+    pub lines: Vec<u32>,
+    /// For each transition, its place among those that were given; empty if none was left out.
+    pub kept: Vec<usize>,
 }
 
 impl Origin {
     pub fn place(&self, transition: usize) -> String {
         let file = self.file.as_ref().map_or(String::new(), |file| format!("{file}, "));
+        let transition = self.kept.get(transition).copied().unwrap_or(transition);
         match self.lines.get(transition) {
             Some(line) => format!("{file}line {line}"),
             None => format!("{file}transition {transition}"),

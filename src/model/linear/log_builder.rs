@@ -6,8 +6,9 @@ use super::episodes::{Marks, number_steps};
 use super::log::Origin;
 use super::{Labelled, Log, Points, States};
 use crate::Result;
-use crate::error::require;
+use crate::error::{invalid, require};
 use crate::model::limits::{self, MAX_INDEX};
+use crate::model::spelling::{slip_of_typing, unify_numbers};
 use crate::model::{Interner, Label, check_distinct};
 
 /// Builds a [`Log`] from columns with one entry for each transition.
@@ -53,7 +54,8 @@ impl LogBuilder {
         Self::default()
     }
 
-    /// The state before and after each transition, as labels.
+    /// The state before and after each transition, as labels. With no next states, each is the state that follows in its
+    /// episode, and `states` may hold each episode's last one too.
     pub fn states<L: Into<Label>>(
         mut self,
         states: impl IntoIterator<Item = L>,
@@ -65,7 +67,8 @@ impl LogBuilder {
         self
     }
 
-    /// The state before and after each transition, as rows of coordinates.
+    /// The state before and after each transition, as rows of coordinates. The second may have no rows, as in
+    /// [`Self::states`].
     pub fn observations(self, observations: Array2<f64>, next_observations: Array2<f64>) -> Self {
         Self { points: Some([observations, next_observations]), ..self }
     }
@@ -111,8 +114,20 @@ impl LogBuilder {
     /// Checks the columns and the order of the steps.
     pub fn build(mut self) -> Result<Log> {
         let file = self.origin.file.clone();
-        self.check_shapes().map_err(|error| file.iter().fold(error, |error, file| error.at(file)))?;
+        let in_file = |error: crate::Error| file.iter().fold(error, |error, file| error.at(file));
+        self.check_shapes().map_err(in_file)?;
+        self.count_steps_from_0();
+        let has_next_states = self.state_counts()[1] > 0;
+        if !has_next_states {
+            self.find_next_states().map_err(in_file)?;
+        }
         self.check_numbers()?;
+        self.warn_of_padding();
+        let [now, next] = &mut self.state_ids;
+        self.notices.extend(unify_numbers(&mut self.state_labels, [now, next], &[]));
+        if has_next_states {
+            self.leave_out_resets();
+        }
         let states = match self.points {
             Some(points) => {
                 // Adding 0 turns a negative zero into a plain one, so that equal points have equal bits.
@@ -143,7 +158,15 @@ impl LogBuilder {
             unusable: self.unusable,
             origin: self.origin,
         };
-        number_steps(&mut log, self.marks)?;
+        let among_states = match &log.states {
+            States::Labelled(states) => slip_of_typing("states", &states.labels),
+            States::Points(_) => None,
+        };
+        log.notices.extend(among_states.clone().into_iter().chain(slip_of_typing("actions", &log.actions)));
+        number_steps(&mut log, self.marks).map_err(|error| match (error, among_states) {
+            (crate::Error::Input(cause), Some(slip)) => invalid!("{cause}; {slip}"),
+            (error, _) => error,
+        })?;
         Ok(log)
     }
 
@@ -151,19 +174,19 @@ impl LogBuilder {
         let (count, marks) = (self.action.len(), &self.marks);
         require!(count > 0, "the log has no actions, and so no transitions");
         limits::at_most("the number of transitions", count, MAX_INDEX)?;
+        require!(self.state_counts()[0] > 0, "'states' has 0 entries, but there are {count} actions");
         require!(!self.signals.is_empty(), "a log needs at least one signal, its reward");
-        let [now, next] = match &self.points {
-            Some([now, next]) => {
-                let widths = (now.ncols(), next.ncols());
-                require!(
-                    widths.0 == widths.1 && widths.0 > 0,
-                    "observations and next observations have {widths:?} coordinates, but need the same, from 1 up"
-                );
-                [now.nrows(), next.nrows()]
-            }
-            None => self.state_ids.each_ref().map(Vec::len),
-        };
+        if let Some([now, next]) = &self.points {
+            let widths = (now.ncols(), next.ncols());
+            require!(
+                (widths.0 == widths.1 || next.nrows() == 0) && widths.0 > 0,
+                "observations and next observations have {widths:?} coordinates, but need the same, from 1 up"
+            );
+        }
+        let [now, next] = self.state_counts();
         let optional = [
+            ("states", if next > 0 { now } else { 0 }),
+            ("next states", next),
             ("episodes", marks.episode.len()),
             ("steps", marks.step.len()),
             ("terminals", marks.terminated.len()),
@@ -171,8 +194,7 @@ impl LogBuilder {
         ];
         let signals = self.signals.iter().map(|(name, payoffs)| (name.as_str(), payoffs.len()));
         let given = optional.into_iter().filter(|(_, length)| *length > 0);
-        for (name, length) in [("states", now), ("next states", next)].into_iter().chain(signals).chain(given)
-        {
+        for (name, length) in signals.chain(given) {
             require!(length == count, "'{name}' has {length} entries, but there are {count} actions");
         }
         check_distinct(&self.signals)

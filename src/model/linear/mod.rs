@@ -6,6 +6,7 @@ mod episodes;
 mod feature_map;
 mod feature_policy;
 mod feature_table;
+mod layouts;
 mod log;
 mod log_builder;
 pub(crate) mod matrix;

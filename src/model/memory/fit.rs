@@ -17,6 +17,7 @@ pub(crate) struct Fitted<'a> {
 
 impl<'a> Fitted<'a> {
     pub fn new(problem: &'a Problem, policy: &'a MemoryPolicy) -> Result<Self> {
+        problem.require_memory_support("a policy with memory")?;
         let (model, horizon) = (problem.model(), problem.horizon());
         let steps = policy.steps();
         require!(steps == horizon, "the policy has {steps} steps, but the horizon is {horizon}");

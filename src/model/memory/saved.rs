@@ -78,7 +78,10 @@ impl MemoryPolicy {
     }
 
     fn check_move(&self, step: usize, Move { action, probability, list, next, .. }: &Move) -> Result<()> {
-        check_probability(*probability)?;
+        require!(
+            check_probability(*probability)? == *probability,
+            "the probability {probability} is below 0"
+        );
         require!((*action as usize) < self.actions.len(), "there is no action number {action}");
         let length = self.table.lists.get(*list as usize).map(Vec::len);
         require!(length == Some(next.len()), "there is no list {list} of {} states", next.len());

@@ -51,8 +51,11 @@ pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Resul
         };
         Ok(markov.with_policy(policy, values))
     })?;
-    let unattained =
-        solution.certificate.as_ref().and_then(|found| request::explain_unattained(found, solution.reward));
+    let sign = engine.problem.signals()[0].sign;
+    let unattained = solution
+        .certificate
+        .as_ref()
+        .and_then(|found| request::explain_unattained(found, solution.reward, sign));
     solution.warnings.extend(unattained);
     Ok(solution)
 }
@@ -119,8 +122,12 @@ fn solve<P>(
     let mut solution =
         choose(engine, tables.as_ref().filter(|_| target.floor.is_some()), markov)?.report(engine);
     let met = solution.status == Status::Solved;
-    let gap = solution.upper_bound.filter(|_| met).map(|bound| bound - solution.reward);
-    let reward_with_memory = secured.filter(|_| cheap_bound.is_some());
+    let gap = solution.distance_to_bound().filter(|_| met);
+    let in_own_sign = |value: f64| problem.signals()[0].sign * value + 0.0;
+    let reward_with_memory = secured.filter(|_| cheap_bound.is_some()).map(in_own_sign);
+    for point in &mut frontier {
+        (point.reward, point.upper_bound) = (in_own_sign(point.reward), in_own_sign(point.upper_bound));
+    }
     solution.certificate =
         Some(Certificate { gap, span: spans[0], reward_with_memory, table_bytes, frontier });
     solution.warnings.extend(request::explain(end, problem).into_iter().chain(faults.into_iter().take(1)));

@@ -76,7 +76,7 @@ fn merge_repeats(row: &Row, slacks: &mut [f32]) {
 /// The masses of a law that is certainly in the ball: this one normalised, and then mixed with the nominal one as far
 /// as it must be. Each divergence is convex and is 0 at the nominal law, so mixing shrinks it at least in proportion.
 fn within_ball(adversary: &Adversary, nominal: &Nominal, mut law: Vec<f64>) -> Vec<f64> {
-    let Nominal { masses, budget, sources } = nominal;
+    let Nominal { masses, budget, sources, bounds } = nominal;
     let needs_support = !adversary.set.reaches_impossible();
     for (index, part) in law.chunks_mut(masses.len()).enumerate() {
         for (mass, &nominal) in part.iter_mut().zip(masses) {
@@ -94,6 +94,7 @@ fn within_ball(adversary: &Adversary, nominal: &Nominal, mut law: Vec<f64>) -> V
         Kernel::TvListed | Kernel::TvAnywhere => {
             masses.iter().zip(&law).map(|(p, q)| (q - p).abs() / 2.0).sum()
         }
+        Kernel::Boxed | Kernel::BoxedAnywhere => return within_box(bounds, law),
         Kernel::ChiSquared => held().map(|(p, q)| (q - p).powi(2) / p).sum(),
         Kernel::Kl => held().map(|(&p, &q)| relative_entropy(p, q)).sum(),
         Kernel::Wasserstein => {
@@ -105,6 +106,16 @@ fn within_ball(adversary: &Adversary, nominal: &Nominal, mut law: Vec<f64>) -> V
     let mut arriving = vec![0.0; masses.len()];
     Nominal::arrivals(&law, &mut arriving);
     arriving.iter().zip(masses).map(|(q, p)| kept * q + (1.0 - kept) * p).collect()
+}
+
+/// Cuts a law back to its bounds, and makes up the sum in proportion to the room that each outcome has left.
+fn within_box(bounds: &[[f64; 2]], mut law: Vec<f64>) -> Vec<f64> {
+    law.iter_mut().zip(bounds).for_each(|(mass, [lower, upper])| *mass = mass.clamp(*lower, *upper));
+    let missing = 1.0 - law.iter().sum::<f64>();
+    let side = usize::from(missing > 0.0);
+    let room: f64 = law.iter().zip(bounds).map(|(mass, bounds)| bounds[side] - mass).sum();
+    let share = if room == 0.0 { 0.0 } else { (missing / room).min(1.0) };
+    law.iter().zip(bounds).map(|(mass, bounds)| mass + share * (bounds[side] - mass)).collect()
 }
 
 /// `q log(q / p) + p - q`, which is never negative, so that nothing cancels in the sum.

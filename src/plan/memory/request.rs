@@ -32,6 +32,7 @@ pub(crate) struct Request {
 impl Request {
     /// Refuses what cannot be done, before any work.
     pub fn check(&self, problem: &Problem) -> Result<()> {
+        problem.require_memory_support("a policy with memory, or its certificate,")?;
         let constraints = problem.constraints().len();
         require!(
             constraints <= 1,
@@ -79,9 +80,9 @@ pub(super) fn explain(end: End, problem: &Problem) -> Option<String> {
 }
 
 /// A warning, if the policy with memory that is returned earns less than the tables promise.
-pub(super) fn explain_unattained(certificate: &Certificate, reward: f64) -> Option<String> {
+pub(super) fn explain_unattained(certificate: &Certificate, reward: f64, sign: f64) -> Option<String> {
     let promised = certificate.reward_with_memory?;
-    (promised - reward > EXTRACTION_LOSS * certificate.span + 1e-12 * reward.abs()).then(|| {
+    (sign * (promised - reward) > EXTRACTION_LOSS * certificate.span + 1e-12 * reward.abs()).then(|| {
         format!(
             "a policy with memory should attain {promised}, but none that does passed the check of the constraint; \
              this is the best policy that passed, and a slightly looser threshold may give a better one"
@@ -102,8 +103,8 @@ mod tests {
             table_bytes: 0,
             frontier: vec![],
         };
-        assert!(explain_unattained(&promise(Some(5.25)), 5.0).unwrap().contains("should attain 5.25"));
-        assert_eq!(explain_unattained(&promise(Some(5.0001)), 5.0), None);
-        assert_eq!(explain_unattained(&promise(None), 5.0), None);
+        assert!(explain_unattained(&promise(Some(5.25)), 5.0, 1.0).unwrap().contains("should attain 5.25"));
+        assert_eq!(explain_unattained(&promise(Some(5.0001)), 5.0, 1.0), None);
+        assert_eq!(explain_unattained(&promise(None), 5.0, 1.0), None);
     }
 }

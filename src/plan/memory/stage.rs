@@ -107,7 +107,6 @@ impl<'a> Stage<'a> {
 
     pub fn row(&mut self, row: usize) -> Row {
         let (setting, layer, discount) = (self.setting, self.layer, self.setting.discount(self.step));
-        let radius = setting.problem.row_radius(layer, row);
         let (mut masses, mut sets, mut payoffs): (Vec<f64>, Vec<usize>, Vec<Pair>);
         if setting.problem.set().moves_by_distance() {
             (masses, sets) = (vec![0.0; self.nodes()], (0..self.nodes()).collect());
@@ -131,7 +130,7 @@ impl<'a> Stage<'a> {
                 payoffs.push(self.unlisted_payoffs(row));
             }
         }
-        Row { nominal: setting.adversary.around(masses, radius), sets, payoffs }
+        Row { nominal: setting.adversary.of_row(setting.problem, layer, row, masses), sets, payoffs }
     }
 
     /// A listed node may stay in the intersection if it shapes no cut, or if moving there pays what an unlisted move

@@ -133,6 +133,8 @@ impl<'a, P> Search<'a, P> {
             spans: self.goal.spans.clone(),
             upper_bound: self.bound.or(known).filter(|_| !self.proved_infeasible),
             if_unmet,
+            errors: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 

@@ -58,6 +58,12 @@ const LATER: [(Origin, Run); 8] = [
     (Origin::Kept, run(120, 0.5, 0.01, 0.1, 0.0)),
 ];
 
+/// Where most later runs end further than this from the best, in the reward's scale, optima are many and narrow. A model
+/// that is small enough for the budget then gets these runs too.
+const RUGGED: f64 = 3e-3;
+const OVERTIME: [Run; 3] =
+    [run(800, 1.0, 0.03, 0.1, -0.1), run(800, 3.0, 0.03, 0.03, -0.1), run(400, 0.5, 0.01, 0.1, 0.0)];
+
 /// The iterations to spend where one backward pass of all signals sweeps `work` transitions.
 pub(crate) fn iterations(work: f64) -> usize {
     ((BUDGET / work) as usize).clamp(FEWEST_ITERATIONS, MOST_ITERATIONS)
@@ -84,6 +90,7 @@ pub(super) fn search<'a>(
     runs.first(effort * if is_large { budget } else { FIRST.iterations })?;
     let mut left = budget - FIRST.iterations;
     let mut confirmations = 0;
+    let mut rewards = Vec::new();
     for (origin, run) in LATER {
         let before = runs.kept.feasible_reward();
         // The budget gives way while nothing feasible is known.
@@ -95,10 +102,21 @@ pub(super) fn search<'a>(
         left = left.saturating_sub(iterations);
         runs.hold(origin)?;
         let reached = runs.finish(Run { iterations: effort * iterations, ..run })?;
+        rewards.push(reached);
         match before.zip(reached).map(|(before, reached)| (reached - before) / runs.pace.scales[0]) {
             Some(gain) if gain > SAME_OPTIMUM => confirmations = 0,
             Some(gain) if gain >= -SAME_OPTIMUM => confirmations += 1,
             _ => {}
+        }
+    }
+    let affordable = BUDGET / (runs.climber.pass_work() * signals as f64);
+    let needed = MOST_ITERATIONS + OVERTIME.iter().map(|run| run.iterations).sum::<usize>();
+    if rewards.len() == LATER.len() && affordable >= needed as f64 && runs.is_rugged(&rewards) {
+        for run in OVERTIME {
+            if !runs.are_over() {
+                runs.hold(Origin::Kept)?;
+                runs.finish(Run { iterations: effort * run.iterations, ..run })?;
+            }
         }
     }
     Ok(())
@@ -127,6 +145,13 @@ impl Runs<'_, '_> {
             self.finish(Run { iterations, ..FIRST })?;
         }
         Ok(())
+    }
+
+    /// From the rewards at which runs ended, if they ended feasible.
+    fn is_rugged(&self, rewards: &[Option<f64>]) -> bool {
+        let Some(best) = self.kept.feasible_reward() else { return false };
+        let near = rewards.iter().flatten().filter(|&&reward| best - reward <= RUGGED * self.pace.scales[0]);
+        2 * near.count() <= rewards.len()
     }
 
     fn meets_bound(&self, reward: f64) -> bool {
