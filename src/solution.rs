@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::BackendKind;
+use crate::brief::brief;
 use crate::model::{Policy, Problem, Sense};
 
 /// Whether the returned policy meets the constraints, and if not, why.
@@ -51,6 +52,41 @@ pub struct ConstraintValue {
     pub attainable: f64,
     /// Whether `value` is on the right side of `threshold`, whatever its error.
     pub met: bool,
+    /// How much the objective would improve for each unit by which the threshold is loosened, for a small change. It
+    /// is exact at radius 0, and otherwise an estimate. `None` unless a solve met the constraint and priced it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<f64>,
+}
+
+/// What it cost to ask for a policy of a simpler kind.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Restriction {
+    /// Whether the policy had to take one action for certain.
+    pub deterministic: bool,
+    /// Whether it had to have one rule for all steps.
+    pub stationary: bool,
+    /// The worst-case objective of the best policy that was found with no restriction.
+    #[serde(deserialize_with = "number_or_null")]
+    pub unrestricted: f64,
+    /// How much worse the restricted policy's is. `None` unless that policy meets the constraints.
+    pub cost: Option<f64>,
+}
+
+impl fmt::Display for Restriction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match (self.deterministic, self.stationary) {
+            (true, true) => "one action for each state, at every step",
+            (true, false) => "one action for each step and state",
+            (false, _) => "one rule for all steps",
+        })?;
+        let unrestricted = brief(self.unrestricted);
+        match self.cost {
+            Some(0.0) => f.write_str("; that costs nothing"),
+            Some(cost) => write!(f, "; that costs {}, against {unrestricted} with no restriction", brief(cost)),
+            None => Ok(()),
+        }
+    }
 }
 
 /// JSON has null for an infinite value, and so loses its sign.
@@ -125,6 +161,9 @@ pub struct Solution<P = Policy> {
     /// Present when the tight bound was asked for, on a problem with a constraint.
     #[serde(flatten)]
     pub certificate: Option<Certificate>,
+    /// Present when a deterministic or a stationary policy was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restriction: Option<Restriction>,
     /// One for each constraint of the problem, in order.
     pub constraints: Vec<ConstraintValue>,
     /// The back end that did the work; never [`BackendKind::Auto`].
@@ -171,6 +210,7 @@ impl<P> Solution<P> {
             lower_bound,
             gap_share,
             certificate,
+            restriction,
             constraints,
             backend,
             adapter,
@@ -187,6 +227,7 @@ impl<P> Solution<P> {
             lower_bound,
             gap_share,
             certificate,
+            restriction,
             constraints,
             backend,
             adapter,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::engine::{BackendKind, Dual, Engine, Settings};
 use crate::error::require;
 use crate::model::{MemoryPolicy, Policy, Problem};
+use crate::plan::Shape;
 use crate::plan::memory::{self, Request};
 use crate::request::{ComputeOptions, Mention, SearchOptions, Spelling, TimeLimit};
 use crate::{Evaluation, Progress, Result, Solution, plan};
@@ -21,6 +22,7 @@ pub struct Solver {
     pub(crate) settings: Settings,
     pub(crate) penalty: Option<f64>,
     pub(crate) request: Request,
+    pub(crate) shape: Shape,
     pub(crate) spelling: Spelling,
 }
 
@@ -63,6 +65,19 @@ impl Solver {
     /// Softens the constraints: maximise the reward less `penalty` times each shortfall.
     pub fn penalty(self, penalty: f64) -> Self {
         Self { penalty: Some(penalty), ..self }
+    }
+
+    /// Whether [`Self::solve`] must return a policy that takes one action for certain, wherever it is. That is a local
+    /// search, and [`Solution::restriction`] says what it cost.
+    pub fn deterministic(mut self, deterministic: bool) -> Self {
+        self.shape.deterministic = deterministic;
+        self
+    }
+
+    /// Whether it must return one rule for all steps, in the same way.
+    pub fn stationary(mut self, stationary: bool) -> Self {
+        self.shape.stationary = stationary;
+        self
     }
 
     /// Whether [`Self::solve`] goes on to find the tight upper bound, and a [`Certificate`](crate::Certificate).
@@ -114,6 +129,11 @@ impl Solver {
         let penalty = self.penalty.filter(|penalty| penalty.is_finite());
         let solution = if search.certifies() {
             self.with_certificate(problem, |engine| memory::certify(engine, &self.request, penalty))?
+        } else if self.shape.is_restricted() {
+            let settings = Settings { verify: true, ..self.settings.clone() };
+            settings.run(plan::solve_work(problem, true), |site| {
+                plan::solve_restricted(&mut Engine::new(problem, site), self.shape, penalty)
+            })?
         } else {
             let settings = self.settings_for(problem);
             settings.run(plan::solve_work(problem, settings.verify), |site| {
@@ -122,7 +142,8 @@ impl Solver {
                 Ok(answer.report(&engine))
             })?
         };
-        Ok(self.after_search(solution))
+        let swamping = self.swamping(problem, (&solution.policy).into(), &solution);
+        Ok(self.after_search(solution, swamping))
     }
 
     /// Finds a policy with a finite memory, and an upper bound that holds for every policy. It takes at most one
@@ -147,7 +168,8 @@ impl Solver {
         SearchOptions { memory: true, ..self.search_options() }.check()?;
         let solution =
             self.with_certificate(problem, |engine| memory::solve_with_memory(engine, &self.request))?;
-        Ok(self.after_search(solution))
+        let swamping = self.swamping(problem, (&solution.policy).into(), &solution);
+        Ok(self.after_search(solution, swamping))
     }
 
     /// With no horizon every value is proved, which takes f64.
@@ -188,21 +210,25 @@ impl Solver {
         })
     }
 
+    /// The settings of a job that searches for nothing, and warnings of those that then have no effect.
+    pub(crate) fn for_given_policy(&self, verify: bool) -> (Settings, Vec<String>) {
+        let settings = Settings { verify, time_limit: None, ..self.settings.clone() };
+        if !verify || !matches!(settings.backend, BackendKind::Auto | BackendKind::Gpu) {
+            return (settings, Vec::new());
+        }
+        let gpu = Mention::word("backend", "gpu").when(settings.backend == BackendKind::Gpu);
+        let reason = "values in f64 are computed on the CPU";
+        let unused = self.spelling.unused([gpu, self.compute_options().grid()], reason);
+        (Settings { backend: BackendKind::Cpu, dual: Dual::Exact, ..settings }, unused)
+    }
+
     fn evaluation(
         &self,
         problem: &Problem,
         verify: bool,
         job: impl Fn(&mut Engine) -> Result<Evaluation> + Sync,
     ) -> Result<Evaluation> {
-        let mut settings = Settings { verify, time_limit: None, ..self.settings.clone() };
-        let mut unused = Vec::new();
-        if verify && matches!(settings.backend, BackendKind::Auto | BackendKind::Gpu) {
-            let gpu = Mention::word("backend", "gpu").when(settings.backend == BackendKind::Gpu);
-            let reason = "values in f64 are computed on the CPU";
-            unused = self.spelling.unused([gpu, self.compute_options().grid()], reason);
-            settings.backend = BackendKind::Cpu;
-            settings.dual = Dual::Exact;
-        }
+        let (settings, unused) = self.for_given_policy(verify);
         let work = plan::evaluation_work(problem, verify);
         Ok(self.with_unused(settings.run(work, |site| job(&mut Engine::new(problem, site)))?, unused))
     }
@@ -220,8 +246,8 @@ impl Solver {
 
     /// `spent` is the part of any time limit that has gone already.
     pub(crate) fn searching(self, search: &SearchOptions, spent: Duration) -> Self {
-        let SearchOptions { penalty, certify, frontier, gap, time_limit, memory: _ } = *search;
-        let solver = Self { penalty, ..self }.certify(certify).frontier(frontier);
+        let SearchOptions { penalty, certify, frontier, gap, time_limit, deterministic, stationary, memory: _ } = *search;
+        let solver = Self { penalty, shape: Shape { deterministic, stationary }, ..self }.certify(certify).frontier(frontier);
         let solver = gap.into_iter().fold(solver, Self::gap);
         time_limit.after(spent).into_iter().fold(solver, Self::time_limit)
     }
@@ -234,10 +260,12 @@ impl Solver {
     pub(crate) fn search_options(&self) -> SearchOptions {
         let Request { certify, frontier, gap, time_limit } = self.request;
         let time_limit = TimeLimit { seconds: time_limit.map(|limit| limit.as_secs_f64()) };
-        SearchOptions { penalty: self.penalty, memory: false, certify, frontier, gap, time_limit }
+        let Shape { deterministic, stationary } = self.shape;
+        SearchOptions { penalty: self.penalty, memory: false, deterministic, stationary, certify, frontier, gap, time_limit }
     }
 
-    fn after_search<P>(&self, solution: Solution<P>) -> Solution<P> {
+    fn after_search<P>(&self, mut solution: Solution<P>, swamping: Option<String>) -> Solution<P> {
+        solution.warnings.extend(swamping);
         let unused = match solution.constraints[..] {
             [] => self.search_options().unused_without_constraints(self.spelling),
             _ => Vec::new(),
@@ -266,6 +294,7 @@ impl fmt::Debug for Solver {
             .field("verify", verify)
             .field("penalty", &self.penalty)
             .field("request", &self.request)
+            .field("shape", &self.shape)
             .finish_non_exhaustive()
     }
 }

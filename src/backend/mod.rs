@@ -4,6 +4,7 @@
 //! tables, and only a few scalars cross this boundary. Signal 0 is the reward and signal `k + 1` belongs to
 //! constraint `k`. Every value is a worst case, in the user's units but signed so that more is better.
 
+mod draws;
 pub(crate) mod linear;
 pub(crate) mod memory;
 mod rows;
@@ -11,11 +12,12 @@ mod tilt;
 
 use std::time::Duration;
 
+pub(crate) use draws::{Take, Walk, Walker};
 pub(crate) use rows::{Ask, LawSolver, RowSolver, Saddle, Sharing};
 pub(crate) use tilt::{GRACE, LEAST_PROBABILITY, LOWEST_LOGIT, STRAY_SHARE, Tilt, UNREACHED};
 
 use crate::Result;
-use crate::model::{Layer, Problem, Rule};
+use crate::model::{Layer, Policy, Problem, Rule};
 
 /// The most tilts in one call of [`Backend::predict`].
 pub(crate) const MAX_PREDICTIONS: usize = 64;
@@ -113,6 +115,14 @@ pub(crate) struct Reading {
     pub changes: Vec<Vec<f64>>,
 }
 
+/// What a survey found for one signal in one table.
+pub(crate) struct Recorded {
+    /// By row.
+    pub q: Vec<f64>,
+    /// By node, under that signal's worst case.
+    pub occupancy: Vec<f64>,
+}
+
 /// One outcome of a row under its worst law.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Diversion {
@@ -182,6 +192,16 @@ pub(crate) trait Backend: Send {
 
     /// The held policy's rule in each table, normalised in f64.
     fn held_rules(&mut self) -> Result<Vec<Rule>>;
+
+    /// Holds a given policy.
+    fn hold(&mut self, _: &Policy) {
+        unreachable!("only a back end in f64 is handed a policy to survey")
+    }
+
+    /// From the last survey of the held policy.
+    fn recorded(&self, _table: usize, _signal: usize) -> Recorded {
+        unreachable!("only a back end in f64 is asked for its tables")
+    }
 
     /// Starts a device's own clock, where there is one.
     fn start_timing(&mut self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod boxes;
 mod chi_squared;
 mod direct;
+mod draws;
 mod forward;
 mod gather;
 mod hull;
@@ -28,6 +29,7 @@ mod vector;
 mod wasserstein;
 
 pub(crate) use direct::DirectRows;
+pub(crate) use draws::CpuWalker;
 pub(crate) use memory::MemoryCpu;
 pub(crate) use policy_table::PolicyTable;
 pub(crate) use prepared::PreparedCpu;
@@ -45,9 +47,9 @@ use tables::Table;
 use vector::Vector;
 
 use crate::Result;
-use crate::backend::{Backend, Decision, Edit, Flow, Reading, Scope, Tilt, Turn};
+use crate::backend::{Backend, Decision, Edit, Flow, Reading, Recorded, Scope, Tilt, Turn};
 use crate::layout::{Block, Layout, Tiling, parts};
-use crate::model::{Layer, Problem, Rule, limits};
+use crate::model::{Layer, Policy, Problem, Rule, limits};
 
 /// Longer rows no longer fit the first-level cache side by side.
 const LONGEST_SHARED_ROW: usize = 224;
@@ -290,5 +292,21 @@ impl<T: Real> Backend for Cpu<T> {
             Rule::normalised(self.model.layer(table.layer), table.held.iter().map(|p| p.wide()).collect())
         };
         Ok(self.tables.par_iter().map(rule).collect())
+    }
+
+    fn hold(&mut self, policy: &Policy) {
+        for (step, table) in self.tables.iter_mut().enumerate() {
+            let shares = policy.rule(step).probabilities(self.model.layer(table.layer));
+            table.held.iter_mut().zip(shares).for_each(|(held, share)| *held = T::of(share));
+        }
+    }
+
+    fn recorded(&self, table: usize, signal: usize) -> Recorded {
+        let own = &self.tables[table].signals[signal];
+        let unit = self.model.layout.frame.scales[signal].unit;
+        Recorded {
+            q: own.record.q.iter().map(|q| unit * (own.record.offset + q.wide())).collect(),
+            occupancy: own.occupancy.iter().map(|mass| mass.wide()).collect(),
+        }
     }
 }

@@ -28,13 +28,15 @@ pub(super) struct Record<T> {
     pub arrival: Vec<T>,
     pub duals: Vec<T>,
     pub q: Vec<T>,
+    /// What every Q value leaves out.
+    pub offset: f64,
     /// By row, its part of a shared radius; otherwise empty.
     pub radii: Vec<T>,
 }
 
 impl<T> Default for Record<T> {
     fn default() -> Self {
-        Self { arrival: Vec::new(), duals: Vec::new(), q: Vec::new(), radii: Vec::new() }
+        Self { arrival: Vec::new(), duals: Vec::new(), q: Vec::new(), offset: 0.0, radii: Vec::new() }
     }
 }
 
@@ -105,6 +107,7 @@ impl<T: Real> Sweep<T> {
         let shared = carried + self.blend.centre;
         let base = T::of(nearest_zero(low + shared, high + shared) - shared);
         self.offset = shared + base.wide();
+        record.offset = shared;
 
         let stage = Stage::new(&model.layout, turn.layer, &blend, &record.arrival, self.hull_depth);
         let blocks = &tiled.blocks;

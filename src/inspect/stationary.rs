@@ -9,7 +9,7 @@ use crate::progress::Monitor;
 
 pub(super) fn attack(problem: &Problem, rule: &Rule, index: usize, monitor: &Monitor) -> Result<Findings> {
     let (signal, given) = (problem.signals()[index], problem.layer(0));
-    let Response { value, values, future, laws } = endless::respond(problem, rule, index, monitor)?;
+    let Response { value, values, future, laws, .. } = endless::respond(problem, rule, index, monitor)?;
     let worst = worst_layer::build(problem, signal, given, laws);
     let worlds = [given, &worst].map(|layer| problem.nominal_with(layer.clone()));
     let [usual, attacked] = worlds.each_ref().map(|world| endless::visits(world, rule, index, monitor));

@@ -41,6 +41,8 @@ pub(crate) struct Answer<P> {
     pub attainable: Vec<f64>,
     /// For each signal, as in [`Goal`](super::search::Goal); empty if there was no search.
     pub spans: Vec<f64>,
+    /// For each constraint, the reward that one more unit of room would buy; empty if that is not known.
+    pub prices: Vec<f64>,
     pub upper_bound: Option<Bound>,
     /// The status if `values` miss a threshold. It is `Solved` whenever they do not.
     pub if_unmet: Status,
@@ -51,14 +53,14 @@ pub(crate) struct Answer<P> {
 
 impl<P> Answer<P> {
     pub fn unbounded(policy: P, values: Vec<f64>, attainable: Vec<f64>, if_unmet: Status) -> Self {
-        let (spans, errors, warnings) = Default::default();
-        Self { policy, values, attainable, spans, upper_bound: None, if_unmet, errors, warnings }
+        let (spans, prices, errors, warnings) = Default::default();
+        Self { policy, values, attainable, spans, prices, upper_bound: None, if_unmet, errors, warnings }
     }
 
     /// The same findings about the problem, beside another policy.
     pub fn with_policy<Q>(self, policy: Q, values: Vec<f64>) -> Answer<Q> {
-        let Self { attainable, spans, upper_bound, if_unmet, errors, warnings, .. } = self;
-        Answer { policy, values, attainable, spans, upper_bound, if_unmet, errors, warnings }
+        let Self { attainable, spans, prices, upper_bound, if_unmet, errors, warnings, .. } = self;
+        Answer { policy, values, attainable, spans, prices, upper_bound, if_unmet, errors, warnings }
     }
 
     pub fn report(self, engine: &Engine) -> Solution<P> {
@@ -77,7 +79,8 @@ impl<P> Answer<P> {
         seconds: Seconds,
     ) -> Solution<P> {
         let judged = |(at, asked): (usize, &Constraint)| {
-            judge(asked, self.values[at + 1], self.errors.get(at + 1).copied(), self.attainable[at])
+            let own = judge(asked, self.values[at + 1], self.errors.get(at + 1).copied(), self.attainable[at]);
+            ConstraintValue { price: self.prices.get(at).copied().filter(|_| own.met), ..own }
         };
         let constraints: Vec<_> = asked.iter().enumerate().map(judged).collect();
         let (reward, met) = (self.values[0] + 0.0, constraints.iter().all(|constraint| constraint.met));
@@ -107,6 +110,7 @@ impl<P> Answer<P> {
             lower_bound: None,
             gap_share: gap.zip(self.spans.first()).map(|(gap, span)| gap / span),
             certificate: None,
+            restriction: None,
             constraints,
             backend: site.backend(),
             adapter: site.adapter(),
@@ -132,6 +136,7 @@ fn judge(asked: &Constraint, value: f64, error: Option<f64>, attainable: f64) ->
         attainable: shown(attainable.max(value)),
         met: shortfall(value - error.unwrap_or(0.0), floor) == 0.0,
         error,
+        price: None,
     }
 }
 

@@ -110,6 +110,14 @@ impl<'a> Horizon<'a> {
         Ok(Reading { values: self.with_empty_episodes(&blends, reading.values), ..reading })
     }
 
+    /// Surveys a given policy, so that the back end has its [records](Backend::recorded).
+    pub fn survey_given(&mut self, policy: &Policy, scope: Scope) -> Result<()> {
+        let signals = self.problem.signals().len();
+        self.reserve(signals)?;
+        self.backend.hold(policy);
+        self.survey(signals, Survey::exact(scope), &[]).map(drop)
+    }
+
     /// More predictions from the last survey.
     pub fn predict(&mut self, tilts: &[Tilt]) -> Result<Vec<Vec<f64>>> {
         Ok(self.until_read(|own| own.backend.predict(tilts))?.changes)

@@ -3,16 +3,20 @@
 mod answer;
 pub(crate) mod endless;
 mod finite;
+mod gauge;
 pub(crate) mod memory;
 mod reachable;
 mod rounding;
 pub(crate) mod search;
+mod simplify;
 mod tabular;
 mod unconstrained;
 
 pub(crate) use answer::{Answer, Bound};
 pub(crate) use finite::{Horizon, Survey};
+pub(crate) use gauge::Gauge;
 pub(crate) use search::shortfall;
+pub(crate) use simplify::{Shape, solve_restricted};
 
 use crate::engine::{Engine, Work};
 use crate::model::{Layer, Policy, Problem};
@@ -46,6 +50,11 @@ pub(crate) fn solve_work(problem: &Problem, verify: bool) -> Work {
 }
 
 pub(crate) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<Policy>> {
+    let answer = best_of_any_kind(engine, penalty)?;
+    simplify::without_idle_randomisation(engine, answer)
+}
+
+fn best_of_any_kind(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<Policy>> {
     if engine.problem.is_endless() {
         return endless::solve(engine, penalty);
     }

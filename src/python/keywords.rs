@@ -52,7 +52,7 @@ impl Keywords<'_> {
 
     pub fn search(&self) -> PyResult<SearchOptions> {
         let mut options = SearchOptions::default();
-        fill!(self, options: penalty, memory, certify, frontier, gap);
+        fill!(self, options: penalty, deterministic, stationary, memory, certify, frontier, gap);
         options.time_limit.seconds = self.value("time_limit")?;
         Ok(options)
     }

@@ -21,8 +21,8 @@ use operator::Operator;
 use table::Table;
 
 use crate::Result;
-use crate::backend::{Backend, Decision, Edit, Flow, Reading, Sharing, Tilt, Turn};
-use crate::model::{Layer, Problem, Rule, limits};
+use crate::backend::{Backend, Decision, Edit, Flow, Reading, Recorded, Sharing, Tilt, Turn};
+use crate::model::{Layer, Policy, Problem, Rule, limits};
 
 pub(crate) struct Reference {
     problem: Problem,
@@ -180,5 +180,16 @@ impl Backend for Reference {
 
     fn held_rules(&mut self) -> Result<Vec<Rule>> {
         Ok(self.tables.iter().map(|table| Rule::Randomised(table.held.clone())).collect())
+    }
+
+    fn hold(&mut self, policy: &Policy) {
+        for (step, table) in self.tables.iter_mut().enumerate() {
+            table.held = policy.rule(step).probabilities(&self.problem.layers()[table.layer]).collect();
+        }
+    }
+
+    fn recorded(&self, table: usize, signal: usize) -> Recorded {
+        let record = &self.tables[table].signals[signal];
+        Recorded { q: record.q.clone(), occupancy: record.occupancy.clone() }
     }
 }

@@ -13,6 +13,12 @@ pub(crate) struct SearchOptions {
     /// Soften the constraints: maximise the reward less L times each shortfall
     #[arg(long, value_name = "L")]
     pub penalty: Option<f64>,
+    /// Take one action for certain, wherever the process is, and report what that costs
+    #[arg(long)]
+    pub deterministic: bool,
+    /// Keep one rule for all steps, and report what that costs
+    #[arg(long)]
+    pub stationary: bool,
     /// Find a policy with a finite memory, and a tight bound on every policy; for one constraint
     #[arg(long)]
     pub memory: bool,
@@ -56,6 +62,9 @@ impl SearchOptions {
             reason: "it is the target of a certificate",
         };
         stray.unless(self.gap.is_none() || self.certifies())?;
+        if let Some((option, other)) = self.restriction().zip(self.certificate()) {
+            return Err(Refusal::Conflict { option, other, reason: "that is about policies of every kind" });
+        }
         let conflict = Refusal::Conflict {
             option: Mention::Any("penalty"),
             other: Mention::On("memory"),
@@ -65,7 +74,21 @@ impl SearchOptions {
     }
 
     pub fn certifies(&self) -> bool {
-        self.memory || self.certify || self.frontier
+        self.certificate().is_some()
+    }
+
+    pub fn certificate(&self) -> Option<Mention> {
+        let frontier = Mention::On("frontier").when(self.frontier);
+        Mention::On("memory").when(self.memory).or(Mention::On("certify").when(self.certify)).or(frontier)
+    }
+
+    fn restriction(&self) -> Option<Mention> {
+        Mention::On("deterministic").when(self.deterministic).or(Mention::On("stationary").when(self.stationary))
+    }
+
+    pub fn check_for_learning(&self) -> Result<(), Refusal> {
+        let advice = "solve a table for that, such as one of counts";
+        self.restriction().map_or(Ok(()), |option| Err(Refusal::NotFor { option, job: "learning", advice }))
     }
 
     /// An infinite penalty is a hard constraint, as is none.

@@ -60,7 +60,7 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<
         }
     }
     search.run(&mut planner)?;
-    let Answer { policy: (rule, brackets), spans, upper_bound, if_unmet, .. } =
+    let Answer { policy: (rule, brackets), spans, prices, upper_bound, if_unmet, .. } =
         search.answer(Some(goal.unconstrained_bound()));
     let reported = answer(engine, Policy::stationary(problem, rule), brackets, &best[1..], if_unmet)?;
     // The search's bound allows for its own error only in its comparisons, and an estimate may be too high by its error.
@@ -69,7 +69,7 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<
         rounding: reported.errors[0],
     };
     let upper_bound = upper_bound.map(sound).filter(|bound| bound.value.is_finite());
-    Ok(Answer { spans, upper_bound, ..reported })
+    Ok(Answer { spans, prices, upper_bound, ..reported })
 }
 
 /// The first prices at which the blend of the signals is finite: its best policy, and about the most that a policy

@@ -9,6 +9,7 @@ mod classes;
 mod constrained;
 mod fixed_point;
 mod game;
+mod gauge;
 mod graph;
 mod improvement;
 mod inspection;
@@ -23,6 +24,7 @@ mod stages;
 mod stationary;
 mod total;
 
+pub(super) use gauge::RuleGauge;
 pub(crate) use response::{Response, respond, visits};
 
 use bracket::Bracket;

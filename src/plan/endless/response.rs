@@ -22,6 +22,8 @@ pub(crate) struct Response {
     pub values: Vec<f64>,
     /// For each node, what follows a move into it.
     pub future: Vec<f64>,
+    /// The same, but infinite where `future` only stands in for that.
+    pub worth: Vec<f64>,
     /// For each row.
     pub laws: Vec<Vec<Diversion>>,
 }
@@ -49,7 +51,8 @@ pub(crate) fn respond(problem: &Problem, rule: &Rule, signal: usize, monitor: &M
     let ask = play.game.ask(&future, &untaken, Sharing::Against(rule));
     solvers.rows.exact.laws(ask, &mut |row, law| laws[row] = law.to_vec());
     laws.iter_mut().enumerate().for_each(|(row, law)| law.retain(|to| play.game.is_real(row, to)));
-    Ok(Response { value: bracket.value, values: play.values[..future.len()].to_vec(), future, laws })
+    let worth = play.game.nodes().map(|node| play.game.discount * play.game.worth(&play.values, node)).collect();
+    Ok(Response { value: bracket.value, values: play.values[..future.len()].to_vec(), future, worth, laws })
 }
 
 /// With no adversary: a signal's value, and how often a rule acts in each node, weighted as that signal's payoffs are.

@@ -10,7 +10,7 @@ use super::improvement::wanted_spread;
 use super::play::{Depth, Play};
 use super::{Solvers, fixed_point};
 use crate::Result;
-use crate::backend::{Edit, Reading, Scope, Sharing, Tilt};
+use crate::backend::{Edit, Reading, Recorded, Scope, Sharing, Tilt};
 use crate::engine::PolicyTable;
 use crate::model::{Problem, Rule};
 use crate::plan::Survey;
@@ -145,6 +145,31 @@ impl<'a> Stationary<'a> {
         if optimum.is_finite() { optimum } else { stand_in.sum() }
     }
 
+    /// One signal's Q values and visits under a rule.
+    pub fn record(&mut self, signal: usize, rule: &Rule, scope: Scope) -> Result<Recorded> {
+        self.value_of(signal, rule, self.tolerance());
+        let mut occupancy = Vec::new();
+        let allowed = self.tolerance() / self.problem.node_count() as f64;
+        self.plays[signal].find_visits(&mut occupancy, allowed);
+        Ok(Recorded { q: self.q_values(signal, rule, scope, false)?, occupancy })
+    }
+
+    /// From the signal's last values.
+    fn q_values(&mut self, signal: usize, rule: &Rule, scope: Scope, may_be_rough: bool) -> Result<Vec<f64>> {
+        let Play { game, values, .. } = &self.plays[signal];
+        let wanted = match scope {
+            Scope::AllRows => vec![true; game.layer.row_count()],
+            Scope::TakenRows => taken_rows(game, rule, game.open_nodes()),
+        };
+        let (future, mut q) = (game.future(values), vec![0.0; wanted.len()]);
+        let ask = game.ask(&future, &wanted, Sharing::Against(rule));
+        match &mut self.solvers.rows.rough {
+            Some(device) if may_be_rough => device.values(ask, &mut q)?,
+            _ => self.solvers.rows.exact.values(ask, &mut q)?,
+        }
+        Ok(q)
+    }
+
     fn value_of(&mut self, signal: usize, rule: &Rule, tolerance: f64) -> f64 {
         let may_stop = std::mem::replace(&mut self.solvers.may_stop, false);
         let value = fixed_point::estimate(&mut self.plays[signal], &mut self.solvers, rule, tolerance);
@@ -194,19 +219,10 @@ impl Climber for Stationary<'_> {
             } else {
                 self.value_of(signal, &rule, if is_steering { STEERING_TOLERANCE } else { self.tolerance() });
             }
+            let q = self.q_values(signal, &rule, survey.scope, is_steering)?;
             let (play, visits) = (&mut self.plays[signal], &mut self.visits[signal]);
             play.find_visits(visits, VISITS_TOLERANCE / play.values.len() as f64);
             let game = &play.game;
-            let wanted = match survey.scope {
-                Scope::AllRows => vec![true; game.layer.row_count()],
-                Scope::TakenRows => taken_rows(game, &rule, game.open_nodes()),
-            };
-            let (future, mut q) = (game.future(&play.values), vec![0.0; wanted.len()]);
-            let ask = game.ask(&future, &wanted, Sharing::Against(&rule));
-            match &mut self.solvers.rows.rough {
-                Some(device) if is_steering => device.values(ask, &mut q)?,
-                _ => self.solvers.rows.exact.values(ask, &mut q)?,
-            }
             // The visits turn residuals into the error of a rough value, to first order.
             let residual = |node: usize| {
                 let taken = game.layer.rows(node).map(|row| rule.probability(game.layer, node, row) * q[row]);

@@ -44,6 +44,11 @@ impl Goal {
         }
     }
 
+    /// For a search that follows another, which found the best values and the spans.
+    pub fn known(floors: Vec<f64>, best: Vec<f64>, spans: Vec<f64>, penalty: Option<f64>) -> Self {
+        Self { errors: vec![0.0; best.len()], floors, best, spans, penalty }
+    }
+
     pub fn shortfalls<'a>(&'a self, values: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
         values[1..].iter().zip(&self.floors).map(|(&value, &floor)| shortfall(value, floor))
     }

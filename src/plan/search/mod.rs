@@ -126,7 +126,15 @@ impl<'a, P> Search<'a, P> {
             None if self.proved_infeasible => Status::Infeasible,
             None => Status::NoFeasiblePolicyFound,
         };
+        let prices = match self.prices.as_deref() {
+            _ if self.is_unconstrained => vec![0.0; self.goal.floors.len()],
+            Some([of_reward, others @ ..]) if *of_reward > 0.0 && !self.proved_infeasible => {
+                others.iter().map(|weight| weight / of_reward + 0.0).collect()
+            }
+            _ => Vec::new(),
+        };
         Answer {
+            prices,
             policy: self.best.policy,
             values: self.best.values,
             attainable: self.goal.best[1..].to_vec(),
