@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::BackendKind;
+use crate::{BackendKind, Calibration};
 use crate::brief::brief;
 use crate::model::{Policy, Problem, Sense};
 
@@ -164,6 +164,9 @@ pub struct Solution<P = Policy> {
     /// Present when a deterministic or a stationary policy was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restriction: Option<Restriction>,
+    /// Present when the radii were [calibrated](crate::Solver::calibrate).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
     /// One for each constraint of the problem, in order.
     pub constraints: Vec<ConstraintValue>,
     /// The back end that did the work; never [`BackendKind::Auto`].
@@ -211,6 +214,7 @@ impl<P> Solution<P> {
             gap_share,
             certificate,
             restriction,
+            calibration,
             constraints,
             backend,
             adapter,
@@ -228,6 +232,7 @@ impl<P> Solution<P> {
             gap_share,
             certificate,
             restriction,
+            calibration,
             constraints,
             backend,
             adapter,

@@ -205,9 +205,11 @@ impl Solver {
     /// Values in f64 come from the CPU, so a GPU is used only with [`Self::verify`] off.
     pub fn evaluate(&self, problem: &Problem, policy: &Policy) -> Result<Evaluation> {
         let (problem, policy) = policy.fitted_to(problem)?;
-        self.evaluation(&problem, self.settings_for(&problem).verify, |engine| {
+        let mut evaluation = self.evaluation(&problem, self.settings_for(&problem).verify, |engine| {
             Ok(plan::evaluate(engine, &policy)?.report(engine))
-        })
+        })?;
+        evaluation.warnings.extend(self.swamping(&problem, (&*policy).into(), &evaluation));
+        Ok(evaluation)
     }
 
     /// The settings of a job that searches for nothing, and warnings of those that then have no effect.

@@ -12,7 +12,7 @@ mod tilt;
 
 use std::time::Duration;
 
-pub(crate) use draws::{Take, Walk, Walker};
+pub(crate) use draws::{Take, Takes, Walk, Walker};
 pub(crate) use rows::{Ask, LawSolver, RowSolver, Saddle, Sharing};
 pub(crate) use tilt::{GRACE, LEAST_PROBABILITY, LOWEST_LOGIT, STRAY_SHARE, Tilt, UNREACHED};
 

@@ -72,11 +72,12 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         "Episodes",
         format_args!("{} under {name}, of {} steps on average", args.episodes, brief(length)),
     );
-    for Spread { name, mean, standard_error, lowest, highest } in &spreads {
+    for spread @ Spread { name, mean, standard_error, lowest, highest, .. } in &spreads {
         let error =
             standard_error.map_or(String::new(), |error| format!(" (standard error {})", brief(error)));
         let [mean, lowest, highest] = [*mean, *lowest, *highest].map(brief);
         summary.line("Mean", format_args!("{name} {mean}{error}; episodes range from {lowest} to {highest}"));
+        summary.line("Quantiles", spread.in_quantiles());
     }
     if problem.is_robust() && under != Path::new("worst-case") {
         summary.warn(&[format!(

@@ -3,6 +3,7 @@
 mod choice;
 #[cfg(test)]
 mod device_faults;
+mod draws;
 mod linear;
 mod memory;
 mod rows;

@@ -3,6 +3,7 @@
 mod adapter;
 mod bandwidth;
 mod device;
+mod draws;
 pub(crate) mod linear;
 mod memory;
 mod plan;
@@ -16,6 +17,7 @@ mod stream;
 
 pub use adapter::{Adapter, adapters};
 pub(crate) use device::{Buffer, Device, Traffic};
+pub(crate) use draws::GpuWalker;
 pub(crate) use memory::MemoryGpu;
 pub(crate) use plan::{Gpu, Options};
 

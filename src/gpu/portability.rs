@@ -7,7 +7,7 @@ use crate::model::Kernel;
 
 fn every_shader() -> Vec<Shader> {
     use Kernel::{Boxed, BoxedAnywhere, ChiSquared, Kl, Nominal, TvAnywhere, TvListed, Wasserstein};
-    let mut all: Vec<Shader> = super::linear::every_shader().collect();
+    let mut all: Vec<Shader> = super::linear::every_shader().chain([super::draws::shader()]).collect();
     for kernel in [Nominal, TvListed, TvAnywhere, ChiSquared, Kl, Wasserstein, Boxed, BoxedAnywhere] {
         for shader in super::plan::every_shader(kernel).into_iter().chain([super::memory::shader(kernel)]) {
             if !all.contains(&shader) {

@@ -170,7 +170,7 @@ impl Tallies {
     }
 }
 
-pub(super) fn find_signal(problem: &Problem, name: &str) -> Result<usize> {
+pub(crate) fn find_signal(problem: &Problem, name: &str) -> Result<usize> {
     let (column, signals) = (problem.find_column(name)?, problem.signals());
     let index = signals.iter().position(|signal| signal.column == column).ok_or_else(|| {
         invalid!(

@@ -204,6 +204,6 @@ impl<'a> Induction<'a> {
             _ => Start::Distribution(starts.iter().map(|&(place, mass)| (self.name(place), mass)).collect()),
         };
         let intervals = if self.problem.is_robust() { Intervals::Meant } else { Intervals::Offered };
-        Ok(Annotations { start: Some(start), labels, intervals })
+        Ok(Annotations { start: Some(start), labels, intervals, clock: None })
     }
 }

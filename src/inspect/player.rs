@@ -26,6 +26,31 @@ impl<'a> From<&'a MemoryPolicy> for AnyPolicy<'a> {
     }
 }
 
+/// A policy of either kind.
+#[derive(Clone, Debug)]
+pub(crate) enum OwnedPolicy {
+    Markov(Policy),
+    Memory(MemoryPolicy),
+}
+
+impl OwnedPolicy {
+    pub fn get(&self) -> AnyPolicy<'_> {
+        match self {
+            Self::Markov(policy) => policy.into(),
+            Self::Memory(policy) => policy.into(),
+        }
+    }
+}
+
+impl From<AnyPolicy<'_>> for OwnedPolicy {
+    fn from(policy: AnyPolicy) -> Self {
+        match policy {
+            AnyPolicy::Markov(policy) => Self::Markov(policy.clone()),
+            AnyPolicy::Memory(policy) => Self::Memory(policy.clone()),
+        }
+    }
+}
+
 /// A policy that fits a problem.
 pub(super) trait Player: Sync {
     /// What one step leaves for the next.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use serde::Serialize;
 
+use super::Spread;
 use super::cutoff::Cutoff;
 use super::player::{AnyPolicy, Player};
 use crate::error::require;
@@ -79,22 +79,6 @@ pub struct Episodes {
     moves: Vec<Move>,
 }
 
-/// How one signal's total varies between episodes.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Spread {
-    /// The signal.
-    pub name: String,
-    /// The mean total.
-    pub mean: f64,
-    /// The standard error of that mean; `None` from one episode.
-    pub standard_error: Option<f64>,
-    /// The lowest total.
-    pub lowest: f64,
-    /// The highest total.
-    pub highest: f64,
-}
-
 impl Episodes {
     fn empty(problem: &Problem) -> Self {
         Self {
@@ -141,19 +125,7 @@ impl Episodes {
 
     /// One for each of [`Self::totals`].
     pub fn spreads(&self) -> Vec<Spread> {
-        let spread = |((name, _), totals): ((&str, _), &Vec<f64>)| {
-            let count = totals.len() as f64;
-            let mean = totals.iter().sum::<f64>() / count;
-            let squares: f64 = totals.iter().map(|total| (total - mean).powi(2)).sum();
-            Spread {
-                name: name.to_owned(),
-                mean,
-                standard_error: (count > 1.0).then(|| (squares / (count - 1.0) / count).sqrt()),
-                lowest: totals.iter().copied().fold(f64::INFINITY, f64::min),
-                highest: totals.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-            }
-        };
-        self.model.signals().zip(&self.totals).map(spread).collect()
+        self.names().zip(&self.totals).map(|(name, totals)| Spread::of(name, totals)).collect()
     }
 }
 

@@ -11,7 +11,7 @@ pub(super) fn attack(problem: &Problem, rule: &Rule, index: usize, monitor: &Mon
     let (signal, given) = (problem.signals()[index], problem.layer(0));
     let Response { value, values, future, laws, .. } = endless::respond(problem, rule, index, monitor)?;
     let worst = worst_layer::build(problem, signal, given, laws);
-    let worlds = [given, &worst].map(|layer| problem.nominal_with(layer.clone()));
+    let worlds = [given, &worst].map(|layer| problem.nominal_with(vec![layer.clone()]));
     let [usual, attacked] = worlds.each_ref().map(|world| endless::visits(world, rule, index, monitor));
     let ((nominal, acting), (_, attacked)) = (usual?, attacked?);
 

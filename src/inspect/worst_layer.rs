@@ -44,7 +44,7 @@ pub(super) fn payoff(
 }
 
 /// A layer with the rows of `nominal` and the probabilities of `laws`.
-pub(super) fn build(
+pub(crate) fn build(
     problem: &Problem,
     attacked: Signal,
     nominal: &Layer,

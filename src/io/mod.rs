@@ -32,8 +32,8 @@ mod workbook;
 pub use exposures::write_exposures;
 pub use features::{read_feature_policy, read_features, write_feature_policy, write_features};
 pub use memory_policy::{read_memory_policy, write_frontier, write_memory_policy};
-pub use policy::{read_policy, write_policy};
-pub use report::write_report;
+pub use policy::{read_policy, read_policy_renormalised, write_policy};
+pub use report::{write_dossier, write_report};
 pub use states::{read_coordinates, read_end_values, read_start};
 pub use sweep_table::SweepTable;
 
@@ -42,6 +42,7 @@ pub(crate) use destination::{check_destination, check_destinations};
 pub(crate) use features::{read_anchors, read_groups, write_anchors};
 pub(crate) use json::{read_json, write_json};
 pub(crate) use memory_policy::{holds_memory_policy, write_frontier_of};
+pub(crate) use policy::read_policy_as;
 pub(crate) use workbook::file_and_sheet;
 
 use std::path::{Path, PathBuf};

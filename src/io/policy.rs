@@ -12,7 +12,16 @@ use crate::model::{Choice, Policy, PolicyBuilder, Problem, limits};
 /// Reads `step,state,action,probability`. Without `step` the policy is stationary, and without `probability` it
 /// is deterministic. A column `seen:LABEL` says whether an earlier state of the episode had that label.
 pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> {
-    let path = path.as_ref();
+    Ok(read_policy_as(path.as_ref(), problem, false)?.0)
+}
+
+/// [`read_policy`] for a policy, such as current practice, that takes actions which the model lacks. They are
+/// [left out](PolicyBuilder::renormalise), and the text says where.
+pub fn read_policy_renormalised(path: impl AsRef<Path>, problem: &Problem) -> Result<(Policy, Option<String>)> {
+    read_policy_as(path.as_ref(), problem, true)
+}
+
+pub(crate) fn read_policy_as(path: &Path, problem: &Problem, renormalise: bool) -> Result<(Policy, Option<String>)> {
     let table = Table::open(path, &[STATE, ACTION])?;
     let (state, action) = table.columns(|header| {
         header.others(&[STEP, STATE, ACTION, PROBABILITY])?;
@@ -22,7 +31,7 @@ pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> 
     let bits = table.header.bits();
     let labels = bits.iter().map(|(_, label)| (label.clone(), None));
     let problem = problem.remembering(labels).map_err(|error| error.at(path.display()))?;
-    let mut builder = PolicyBuilder::new(&problem);
+    let mut builder = PolicyBuilder::new(&problem).renormalise(renormalise);
     let misnamed =
         table.header.clone().adopting(&[PROBABILITY]).find(PROBABILITY).filter(|_| probability.is_none());
     let advice = misnamed.map_or(String::new(), |column| {
@@ -49,7 +58,8 @@ pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> 
             )
             .map(drop)
     })?;
-    builder.build().map_err(|error| invalid!("{}: {error}{advice}", path.display()))
+    let left_out = builder.left_out().map(|what| format!("{}: {what}", path.display()));
+    Ok((builder.build().map_err(|error| invalid!("{}: {error}{advice}", path.display()))?, left_out))
 }
 
 /// How R, pandas and people write that there is no value.

@@ -58,6 +58,11 @@ impl Problem {
         self.start_mass()[node] > 0.0 && !self.layer(0).rows(node).is_empty()
     }
 
+    /// Whether an episode that is in a node at a step goes on from there.
+    pub(crate) fn acts(&self, step: usize, node: usize) -> bool {
+        step.checked_sub(1).map_or_else(|| self.acts_at_start(node), |before| self.continues(before, node))
+    }
+
     /// The nodes in which an episode may start and be over at once, with their probabilities.
     pub(crate) fn empty_episodes(&self) -> impl Iterator<Item = (usize, f64)> {
         let masses = self.whole_start().iter().copied().enumerate();

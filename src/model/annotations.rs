@@ -24,6 +24,8 @@ pub(crate) struct Annotations {
     /// No name is there twice.
     pub labels: Vec<(String, Vec<Label>)>,
     pub intervals: Intervals,
+    /// The column that gave the step, such as `age`, with its value at step 0.
+    pub clock: Option<(String, u32)>,
 }
 
 impl Annotations {
@@ -64,6 +66,11 @@ impl Model {
         labels.retain(|(own, _)| *own != name);
         labels.push((name, states));
         Ok(self)
+    }
+
+    /// What its steps are called, and the number of the first.
+    pub(crate) fn clock(&self) -> (&str, usize) {
+        self.annotations.clock.as_ref().map_or(("step", 0), |(name, first)| (name, *first as usize))
     }
 
     pub(crate) fn means_intervals(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::mem::take;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -24,6 +25,7 @@ pub(super) fn assemble(mut columns: Columns, options: &ModelOptions, faults: &mu
     let lowest_step = options.step_column.as_ref().and(columns.step.iter().copied().min()).unwrap_or(0);
     columns.step.iter_mut().for_each(|step| *step -= lowest_step);
     let mut model = label(&mut columns, options)?;
+    Arc::make_mut(&mut model.annotations).clock = options.step_column.clone().map(|name| (name, lowest_step));
     let mut lines = live_lines(&mut model, &columns, options)?;
     require!(!lines.is_empty(), "every state is terminal, so there is nothing to decide");
     forbidden::leave_out(&mut model, &mut columns, &mut lines, options, faults)?;

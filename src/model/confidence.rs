@@ -110,7 +110,7 @@ pub(super) fn caveat(problem: &Problem) -> Option<String> {
     (median > 0.2 || anywhere && median * steps > 1.0).then(|| {
         format!(
             "the {what} (median {median:.3}) that the answer says little; four times the data \
-             would halve them{remedy}"
+             would halve them{remedy}; --calibrate sets radii for this decision alone"
         )
     })
 }

@@ -224,6 +224,18 @@ impl Policy {
             && self.steps().is_none_or(|steps| steps == problem.horizon())
     }
 
+    /// Whether they do so on a model that differs from its own at most in what the rows lead to and pay.
+    fn fits_rows(&self, problem: &Problem) -> bool {
+        let (own, other) = (&self.model, problem.model());
+        let is_alike = |(own, other): (&Layer, &Layer)| own.first_row == other.first_row && own.action == other.action;
+        self.watched == problem.table().watched
+            && self.steps().is_none_or(|steps| steps == problem.horizon())
+            && own.steps() == other.steps()
+            && own.states.iter().eq(other.states.iter())
+            && own.actions.iter().eq(other.actions.iter())
+            && own.layers.iter().zip(&other.layers).all(is_alike)
+    }
+
     /// The problem on a table with every bit that this policy needs, and the policy on that table.
     pub(crate) fn fitted_to<'a>(&'a self, problem: &'a Problem) -> Result<(Cow<'a, Problem>, Cow<'a, Self>)> {
         if self.fits(problem) {
@@ -237,7 +249,10 @@ impl Policy {
             )
         };
         let problem = problem.remembering(self.watched.iter().map(labelled))?;
-        let policy = self.transfer(&problem)?;
+        let policy = match self.fits_rows(&problem) {
+            true => Self { model: problem.model().clone(), ..self.clone() },
+            false => self.transfer(&problem)?,
+        };
         Ok((Cow::Owned(problem), Cow::Owned(policy)))
     }
 

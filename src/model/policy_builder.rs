@@ -1,8 +1,11 @@
 //! Checks a policy that comes from outside against a problem.
 
+use std::collections::BTreeMap;
+
 use super::rounding::{check_probability, checked_sum};
 use super::{Label, Layer, Policy, Problem, Reached, Rule, Signal};
 use crate::Result;
+use crate::brief::brief;
 use crate::error::{invalid, require};
 
 /// Builds a [`Policy`] line by line.
@@ -14,12 +17,34 @@ pub struct PolicyBuilder<'a> {
     /// A weight for each row, in one table for each step or each layer.
     tables: Vec<Vec<f64>>,
     stationary: bool,
+    renormalises: bool,
+    /// By step and node, the probability of actions that the model lacks there, and the first such action.
+    dropped: BTreeMap<(usize, usize), (f64, Label)>,
 }
 
 impl<'a> PolicyBuilder<'a> {
     /// Starts an empty policy for a problem.
     pub fn new(problem: &'a Problem) -> Self {
-        Self { problem, tables: Vec::new(), stationary: false }
+        Self { problem, tables: Vec::new(), stationary: false, renormalises: false, dropped: BTreeMap::new() }
+    }
+
+    /// Whether an action that the model lacks in a state is left out, and the state's other actions are scaled up to
+    /// make up for it. By default such an action is an error.
+    #[must_use]
+    pub fn renormalise(self, renormalises: bool) -> Self {
+        Self { renormalises, ..self }
+    }
+
+    /// What renormalising has left out so far, in words.
+    pub fn left_out(&self) -> Option<String> {
+        let (&(step, node), (most, action)) = self.dropped.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+        Some(format!(
+            "actions that the model lacks were left out in {} places, and the others scaled up; most in {}, which \
+             lost a probability of {} (first '{action}')",
+            self.dropped.len(),
+            self.place(step, node),
+            brief(*most)
+        ))
     }
 
     /// Adds a line. Without a step it applies at every step; give the step on every line or on none.
@@ -65,13 +90,19 @@ impl<'a> PolicyBuilder<'a> {
         for (step, node) in
             places.filter(|&(step, node)| probability > 0.0 && !problem.layer(step).rows(node).is_empty())
         {
-            let row = action_index.and_then(|action| problem.layer(step).row_of(node, action)).ok_or_else(
-                || {
+            match action_index.and_then(|action| problem.layer(step).row_of(node, action)) {
+                Some(row) => self.tables[step][row] += probability,
+                None if self.renormalises => {
+                    self.dropped.entry((step, node)).or_insert((0.0, action.clone())).0 += probability;
+                }
+                None => {
                     let when = problem.model().steps().map_or(String::new(), |_| format!(" at step {step}"));
-                    invalid!("action '{action}' is not available in state '{state}'{when}")
-                },
-            )?;
-            self.tables[step][row] += probability;
+                    return Err(invalid!(
+                        "action '{action}' is not available in state '{state}'{when}; with --renormalise such actions \
+                         are left out, and the others scaled up"
+                    ));
+                }
+            }
         }
         Ok(self)
     }
@@ -104,6 +135,7 @@ impl<'a> PolicyBuilder<'a> {
             for node in 0..problem.node_count() {
                 let weights =
                     table[problem.layer(step).rows(node)].iter().copied().filter(|&weight| weight > 0.0);
+                let weights = weights.chain(self.dropped.get(&(step, node)).map(|(lost, _)| *lost));
                 if weights.clone().next().is_some() {
                     checked_sum(weights).map_err(|error| error.at(self.place(step, node)))?;
                 }
@@ -140,8 +172,9 @@ impl<'a> PolicyBuilder<'a> {
                 let is_given = rows.clone().any(|row| table[row] > 0.0);
                 require!(
                     is_given || has_no_choice(problem, layer, node),
-                    "{}: the policy gives no action, and the process can get there",
-                    self.place(step, node)
+                    "{}: the policy gives no action{}, and the process can get there",
+                    self.place(step, node),
+                    if self.dropped.contains_key(&(step.min(self.tables.len() - 1), node)) { " that the model has" } else { "" }
                 );
                 rows.filter(|&row| !is_given || table[row] > 0.0).for_each(|row| reached.follow(layer, row));
             }

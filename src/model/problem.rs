@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::accounts::Account;
+use super::posterior::DEFAULT_PRIOR;
 use super::question::{Question, ever_label};
 use super::{
     Annotations, Ball, Constraint, Coordinates, Coupling, Criterion, DEFAULT_TOLERANCE, Geometry, Label,
@@ -68,6 +69,8 @@ impl Problem {
             model,
             radius: 0.0,
             confidence: None,
+            prior: DEFAULT_PRIOR,
+            radius_scale: None,
             coupling: Coupling::default(),
             counted: None,
             is_spared: false,
@@ -92,18 +95,6 @@ impl Problem {
         match self.layer(0).radius {
             Some(_) => self.nominal_on(Model::clone(self.model())),
             None => self.to_builder().without_adversary().build(),
-        }
-    }
-
-    /// This problem with no horizon and no adversary, on another layer with the rows of its table. It is for passes alone.
-    pub(crate) fn nominal_with(&self, layer: Layer) -> Self {
-        Self {
-            table: self.table.with_layers(vec![Layer { radius: None, ..layer }]).into(),
-            settings: self.to_builder().without_adversary(),
-            geometry: None,
-            interval_columns: None,
-            largest_radius: 0.0,
-            ..self.clone()
         }
     }
 
@@ -202,7 +193,7 @@ impl Problem {
         &self.settings.model
     }
 
-    /// Without the radii or the intervals that a confidence adds.
+    /// Without what a confidence or a radius scale makes of its counts.
     pub(crate) fn given_model(&self) -> &Model {
         self.settings.counted.as_ref().unwrap_or(self.model())
     }

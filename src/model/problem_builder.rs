@@ -26,8 +26,10 @@ pub struct ProblemBuilder {
     pub(super) ball: Ball,
     pub(super) radius: f64,
     pub(super) confidence: Option<f64>,
+    pub(super) prior: f64,
+    pub(super) radius_scale: Option<f64>,
     pub(super) coupling: Coupling,
-    /// The model as it was given, if `model` has radii or intervals from an earlier confidence.
+    /// The model as it was given, if `model` has radii or intervals that were made from its counts.
     pub(super) counted: Option<Arc<Model>>,
     /// Whether the adversary has been taken away from intervals, which no radius can do.
     pub(super) is_spared: bool,
@@ -70,7 +72,7 @@ impl ProblemBuilder {
     }
 
     pub(super) fn annotations(&self) -> Annotations {
-        let mut own = Annotations { start: Some(Start::clone(&self.start)), ..Annotations::default() };
+        let mut own = Annotations { start: Some(Start::clone(&self.start)), clock: self.model.annotations.clock.clone(), ..Annotations::default() };
         for (name, states) in self.question.all_labels() {
             match own.labels.iter_mut().find(|(known, _)| known == name) {
                 Some((_, known)) => known.extend_from_slice(states),
@@ -81,7 +83,7 @@ impl ProblemBuilder {
     }
 
     pub(super) fn without_adversary(self) -> Self {
-        Self { radius: 0.0, confidence: None, is_spared: true, ..self }
+        Self { radius: 0.0, confidence: None, radius_scale: None, is_spared: true, ..self }
     }
 
     /// The radius of every row that has none of its own. The default is 0.
@@ -118,6 +120,7 @@ impl ProblemBuilder {
     /// Checks the settings against the model.
     pub fn build(mut self) -> Result<Problem> {
         self.check_numbers()?;
+        self.scale_radii()?;
         self.check_coupling()?;
         if let Some(confidence) = self.confidence {
             let counted = self.counted.get_or_insert(self.model);

@@ -111,6 +111,7 @@ impl<P> Answer<P> {
             gap_share: gap.zip(self.spans.first()).map(|(gap, span)| gap / span),
             certificate: None,
             restriction: None,
+            calibration: None,
             constraints,
             backend: site.backend(),
             adapter: site.adapter(),

@@ -79,6 +79,14 @@ pub(crate) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
     Ok(Answer::unbounded((), values, attainable, Status::Relaxed))
 }
 
+/// The value of each signal alone, signed so that more is better.
+pub(crate) fn values(engine: &mut Engine, policy: &Policy) -> Result<Vec<f64>> {
+    if engine.problem.is_endless() {
+        return endless::values(engine, policy);
+    }
+    Horizon::verify(engine, |judge| judge.evaluate(policy))
+}
+
 /// For each constraint, the highest value of any policy. Where rounding is all that keeps it from its floor, it is
 /// put on the floor, and so is a value in `values` that equals it.
 fn attainable(engine: &mut Engine, values: &mut [f64]) -> Result<Vec<f64>> {

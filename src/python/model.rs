@@ -33,6 +33,7 @@ struct Table<'py> {
     notices: Vec<String>,
     labels: Vec<(String, LabelColumn<'py>)>,
     intervals: String,
+    clock: Option<(String, u32)>,
 }
 
 impl Table<'_> {
@@ -63,7 +64,7 @@ impl Table<'_> {
     fn annotations(&self) -> Result<Annotations> {
         let labels = self.labels.iter().map(|(name, states)| Ok((name.clone(), states.labels()?)));
         let intervals = serde_json::from_value(json!(self.intervals)).unwrap_or_default();
-        Ok(Annotations { start: None, labels: labels.collect::<Result<_>>()?, intervals })
+        Ok(Annotations { start: None, labels: labels.collect::<Result<_>>()?, intervals, clock: self.clock.clone() })
     }
 }
 
@@ -183,7 +184,7 @@ impl NativeModel {
         let outline = json!({
             "steps": model.steps(), "transitions": model.transition_count(), "signals": Vec::from_iter(signals),
             "notices": model.notices(), "unusable": model.unusable_columns, "has_reward": model.has_reward,
-            "intervals": model.annotations.intervals,
+            "intervals": model.annotations.intervals, "clock": model.annotations.clock,
         });
         outline.to_string()
     }

@@ -21,6 +21,8 @@ pub(crate) enum Mention {
     On(&'static str),
     /// With one of its words.
     Word(&'static str, String),
+    /// With a number.
+    Number(&'static str, f64),
 }
 
 impl Mention {
@@ -35,10 +37,12 @@ impl Mention {
 
 impl Spelling {
     pub fn of(self, option: &Mention) -> String {
-        use Mention::{Any, On, Word};
+        use Mention::{Any, Number, On, Word};
         match (self, option) {
             (Self::Command, Any(name) | On(name)) => format!("--{}", name.replace('_', "-")),
             (Self::Command, Word(name, word)) => format!("--{} {word}", name.replace('_', "-")),
+            (Self::Python, Number(name, number)) => format!("{name}={number}"),
+            (_, Number(name, number)) => self.of(&Mention::word(name, number)),
             (Self::Python, Any(name)) => (*name).to_owned(),
             (Self::Python, On(name)) => format!("{name}=True"),
             (Self::Python, Word(name, word)) => format!("{name}='{word}'"),

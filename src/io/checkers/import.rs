@@ -152,6 +152,7 @@ fn annotations(model: &Explicit) -> Annotations {
         .iter()
         .map(|(name, states)| (name.clone(), states.iter().map(|&state| state.into()).collect()));
     Annotations {
+        clock: None,
         start,
         labels: labels.collect(),
         intervals: if model.has_intervals { Intervals::Meant } else { Intervals::Offered },

@@ -57,6 +57,7 @@ impl Solver {
     /// Under [`Method::Paper`] the solver's [penalty](Self::penalty) is the paper's beta.
     pub fn offline(&self, problem: &OfflineProblem) -> Result<OfflineSolution> {
         self.check_penalty()?;
+        self.search_options().check_for_learning()?;
         let mut learned =
             self.settings.run(search_work(problem), |site| learn(problem, site, self.penalty))?;
         learned.solution = self.with_unused(learned.solution, problem.unused(self));

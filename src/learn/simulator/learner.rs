@@ -278,6 +278,7 @@ impl Sampled {
     /// The solver says where to compute, and for how long. The penalty is [`Self::penalty`] and there is no
     /// certificate, so the solver's own settings for those give a warning.
     pub fn solve(&self, solver: &Solver) -> Result<Solution> {
+        solver.search_options().check_for_learning()?;
         let mut aimed = self.problem.to_builder();
         for constraint in &mut aimed.constraints {
             constraint.threshold += constraint.sense.sign() * self.margin;

@@ -132,6 +132,12 @@ pub(super) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
     answer(engine, (), brackets, &best, Status::Relaxed)
 }
 
+pub(super) fn values(engine: &mut Engine, policy: &Policy) -> Result<Vec<f64>> {
+    let problem = engine.problem;
+    let brackets = Solvers::new(engine, "evaluating", 1)?.judge(problem, policy.rule(0), problem.tolerance())?;
+    Ok(answer(engine, (), brackets, &[], Status::Relaxed)?.values)
+}
+
 /// Fails if a value has no useful bound, unless that is only because the work was cut short.
 fn answer<P>(
     engine: &Engine,

@@ -62,12 +62,17 @@ pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Resul
 
 pub(crate) fn evaluate(engine: &mut Engine, policy: &MemoryPolicy) -> Result<Evaluation> {
     let (problem, signals) = (engine.problem, engine.problem.signals().len());
-    let fitted = Fitted::new(problem, policy)?;
     engine.monitor().begin("evaluating", (2 * signals - 1) * problem.horizon());
-    let referee = engine.referee(&Adversary::new(problem)?);
-    let mut values = engine.verify(|_| referee.evaluate(&fitted))?;
+    let mut values = values(engine, policy)?;
     let attainable = attainable(engine, &mut values)?;
     Ok(Answer::unbounded((), values, attainable, Status::Relaxed).report(engine))
+}
+
+/// The value of each signal alone, signed so that more is better.
+pub(crate) fn values(engine: &mut Engine, policy: &MemoryPolicy) -> Result<Vec<f64>> {
+    let fitted = Fitted::new(engine.problem, policy)?;
+    let referee = engine.referee(&Adversary::new(engine.problem)?);
+    engine.verify(|_| referee.evaluate(&fitted))
 }
 
 /// Finds the Markov answer, refines the tables if they could add to it, and lets `choose` pick the policy.
