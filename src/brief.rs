@@ -9,3 +9,8 @@ pub(crate) fn brief(number: f64) -> String {
         format!("{rounded:e}")
     }
 }
+
+/// Three significant digits, for an estimate.
+pub(crate) fn rough(number: f64) -> String {
+    brief(format!("{number:.2e}").parse().unwrap_or(number))
+}

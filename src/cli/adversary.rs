@@ -6,10 +6,12 @@ use serde_json::json;
 
 use super::chain::ChainOut;
 use super::common::Common;
+use super::given::Reading;
 use super::problem::ProblemArgs;
 use super::summary::Summary;
 use super::{Outcome, output};
 use crate::brief::brief;
+use crate::inspect::OwnedPolicy;
 use crate::io;
 use crate::{Adversary, AnyPolicy, Exposure, Problem, Result};
 
@@ -19,6 +21,8 @@ pub(super) struct Target {
     /// A saved policy
     #[arg(long, value_name = "FILE")]
     pub policy: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
     /// Whose adversary: the objective's, or that of a signal with a floor or a cap [default: the objective]
     #[arg(long, value_name = "COLUMN")]
     pub signal: Option<String>,
@@ -31,15 +35,17 @@ impl Target {
         self.problem.inputs().chain([self.policy.clone()])
     }
 
-    pub fn with_policy<T>(&self, problem: &Problem, job: impl FnOnce(AnyPolicy) -> Result<T>) -> Result<T> {
-        super::evaluate::with_policy(&self.policy, problem, job)
+    /// What renormalising left out goes into the summary's warnings.
+    pub fn read(&self, problem: &Problem, summary: &mut Summary) -> Result<OwnedPolicy> {
+        let mut warnings = Vec::new();
+        let policy = self.reading.policy(&self.policy, std::slice::from_ref(problem), &mut warnings)?;
+        summary.warn(&warnings);
+        Ok(policy)
     }
 
-    pub fn adversary(&self, problem: &Problem, common: &Common) -> Result<Adversary> {
+    pub fn adversary(&self, problem: &Problem, policy: AnyPolicy, common: &Common) -> Result<Adversary> {
         let signal = self.signal.as_deref().unwrap_or(problem.objective());
-        self.with_policy(problem, |policy| {
-            common.with_solver(|solver| solver.adversary(problem, policy, signal))
-        })
+        common.with_solver(|solver| solver.adversary(problem, policy, signal))
     }
 }
 
@@ -69,13 +75,14 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         args.target.inputs(),
     )?;
     let problem = args.target.problem.load()?;
-    let adversary = args.target.adversary(&problem, common)?;
+    let mut summary = Summary::default();
+    let policy = args.target.read(&problem, &mut summary)?;
+    let adversary = args.target.adversary(&problem, policy.get(), common)?;
     args.model_out.iter().try_for_each(|path| io::write_model(path, adversary.problem.model()))?;
     args.policy_out.iter().try_for_each(|path| io::write_policy(path, &adversary.policy))?;
     args.states_out.iter().try_for_each(|path| io::write_exposures(path, &adversary.states))?;
 
     let Adversary { signal, nominal, worst_case, states, .. } = &adversary;
-    let mut summary = Summary::default();
     let totals = format_args!(
         "{signal}: {} with no adversary, {} in the worst case",
         brief(*nominal),
@@ -92,11 +99,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
             format_args!("state {state}: {harm} ({share:.1}%); visits go from {usual} to {worst}"),
         );
     }
-    if args.chain.path()?.is_some() {
-        args.target.with_policy(&problem, |policy| {
-            args.chain.save(&problem, policy, signal, common, &mut summary)
-        })?;
-    }
+    args.chain.save(&problem, policy.get(), signal, common, &mut summary)?;
     summary
         .problem(&problem)
         .saved("Worst case", &args.model_out)

@@ -1,20 +1,31 @@
 //! `rcmdp evaluate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
+
+use serde_json::json;
 
 use super::chain::ChainOut;
 use super::common::Common;
+use super::given::Reading;
 use super::problem::ProblemArgs;
 use super::summary::{Summary, exit_code};
 use super::{Outcome, output};
-use crate::{AnyPolicy, Problem, Result, io};
+use crate::AnyPolicy;
+use crate::request::PosteriorOptions;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// A CSV file with step, state, action and probability, or a policy saved by solve --memory
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
+    /// Also give every signal's total, with no adversary and with one
+    #[arg(long)]
+    totals: bool,
+    #[command(flatten)]
+    posterior: PosteriorOptions,
     #[command(flatten)]
     chain: ChainOut,
     #[command(flatten)]
@@ -23,36 +34,29 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     common.check()?;
+    let draws = args.posterior.draws(&args.problem.options)?;
     output::check_destinations([args.chain.path()?], args.problem.inputs().chain([args.policy.clone()]))?;
     let started = Instant::now();
-    let problem = args.problem.load()?;
-    let mut summary = Summary::default();
-    let status = with_policy(&args.policy, &problem, |policy| {
-        let load = started.elapsed();
-        let mut evaluation = common.with_solver(|solver| match policy {
-            AnyPolicy::Markov(policy) => solver.evaluate(&problem, policy),
-            AnyPolicy::Memory(policy) => {
-                solver.evaluate_with_memory(&problem, policy).map_err(|error| error.at(args.policy.display()))
-            }
-        })?;
-        evaluation.seconds.load = load.as_secs_f64();
-        summary.solution(&evaluation, &problem).problem(&problem);
-        args.chain.save(&problem, policy, problem.objective(), common, &mut summary)?;
-        Ok(evaluation.status)
-    })?;
-    summary.print(common)?;
-    Ok(exit_code(status))
-}
-
-/// Reads a policy, of whichever kind it is, for a job.
-pub(super) fn with_policy<T>(
-    path: &Path,
-    problem: &Problem,
-    job: impl FnOnce(AnyPolicy) -> Result<T>,
-) -> Result<T> {
-    if io::holds_memory_policy(path) {
-        job((&io::read_memory_policy(path)?).into())
-    } else {
-        job((&io::read_policy(path, problem)?).into())
+    let problem = args.problem.load_for(&[])?;
+    let (mut summary, mut warnings) = (Summary::default(), Vec::new());
+    let policy = args.reading.policy(&args.policy, &problem.worlds(draws.is_some())?, &mut warnings)?;
+    let (policy, load) = (policy.get(), started.elapsed());
+    let evaluation = common.with_solver(|solver| solver.evaluate_any(&problem, policy));
+    let mut evaluation = match policy {
+        AnyPolicy::Markov(_) => evaluation?,
+        AnyPolicy::Memory(_) => evaluation.map_err(|error| error.at(args.policy.display()))?,
+    };
+    evaluation.seconds.load = load.as_secs_f64();
+    summary.warn(&warnings).solution(&evaluation, &problem);
+    if args.totals {
+        summary.totals(&common.with_solver(|solver| solver.totals(&problem, policy))?);
     }
+    if let Some(draws) = draws {
+        let posterior = common.with_solver(|solver| solver.posterior(&problem, policy, draws))?;
+        summary.lines(posterior.lines()).warn(&posterior.warnings).fields(json!({"posterior": posterior}));
+    }
+    summary.problem(&problem);
+    args.chain.save(&problem, policy, problem.objective(), common, &mut summary)?;
+    summary.print(common)?;
+    Ok(exit_code(evaluation.status))
 }

@@ -7,13 +7,16 @@ mod bench;
 mod chain;
 mod check;
 mod common;
+mod compare;
 mod convert;
 mod device_check;
 mod devices;
 mod evaluate;
+mod explain;
 mod features;
 mod generate;
 mod generate_log;
+mod given;
 mod learn;
 mod offline;
 mod output;
@@ -54,11 +57,15 @@ enum Command {
     Solve(solve::Args),
     /// Give the worst-case values of a saved policy
     Evaluate(evaluate::Args),
+    /// Put a saved policy into a few rules, or say why it takes its action in a state
+    Explain(explain::Args),
+    /// Set saved policies side by side
+    Compare(compare::Args),
     /// Describe a model file, or list all its faults
     Check(problem::ModelArgs),
     /// Write a model in another format
     Convert(convert::Args),
-    /// Solve at several radii, thresholds or sets, and chart the results
+    /// Solve at several radii, thresholds, sets, discounts or confidences, and chart the results
     Sweep(sweep::Args),
     /// Show the worst-case model for a saved policy, and the states that it exploits
     Adversary(adversary::Args),
@@ -124,6 +131,8 @@ pub(crate) fn run_as(
     let outcome = common.on_threads(|| match command {
         Command::Solve(args) => solve::run(&args, &common),
         Command::Evaluate(args) => evaluate::run(&args, &common),
+        Command::Explain(args) => explain::run(&args, &common),
+        Command::Compare(args) => compare::run(&args, &common),
         Command::Check(args) => check::run(&args, &common),
         Command::Convert(args) => convert::run(&args, &common),
         Command::Sweep(args) => sweep::run(&args, &common),

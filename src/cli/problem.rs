@@ -102,10 +102,16 @@ impl ProblemArgs {
     }
 
     pub fn load(&self) -> Result<Problem, Failure> {
+        self.options.check_prior(&[], false)?;
         self.load_for(&[])
     }
 
-    /// For a problem in which a sweep will try these values.
+    /// What a report is about.
+    pub fn file_name(&self) -> impl std::fmt::Display {
+        self.source.model.file_name().unwrap_or_default().display()
+    }
+
+    /// For a job that has checked whether it uses the prior. A sweep gives the values that it will try.
     pub fn load_for(&self, varied: &[String]) -> Result<Problem, Failure> {
         self.options.settle(self.coordinates.is_some(), varied)?;
         self.question.check(self.horizon().is_some(), self.end_values.is_some())?;

@@ -44,11 +44,13 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let play = |world: &Problem, policy: AnyPolicy| {
         common.with_solver(|solver| solver.simulate(world, policy, rollouts))
     };
-    let play_own = |world: &Problem| target.with_policy(&problem, |policy| play(world, policy));
+    let mut summary = Summary::default();
+    let given = target.read(&problem, &mut summary)?;
+    let play_own = |world: &Problem| play(world, given.get());
     let (episodes, name) = match under.to_str() {
         Some("nominal") => (play_own(&problem)?, "the nominal model".to_owned()),
         Some("worst-case") => {
-            let Adversary { problem, policy, signal, .. } = target.adversary(&problem, common)?;
+            let Adversary { problem, policy, signal, .. } = target.adversary(&problem, given.get(), common)?;
             (play(&problem, (&policy).into())?, format!("the worst case for {signal}"))
         }
         _ => {
@@ -67,7 +69,6 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         |name: &str| problem.model().find_column(name).is_ok_and(|column| problem.is_bound(column));
     spreads.retain(|spread| !is_bound(&spread.name));
     let length = episodes.lengths.iter().sum::<usize>() as f64 / args.episodes as f64;
-    let mut summary = Summary::default();
     summary.line(
         "Episodes",
         format_args!("{} under {name}, of {} steps on average", args.episodes, brief(length)),

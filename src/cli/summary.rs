@@ -7,10 +7,10 @@ use serde_json::{Map, Value, json};
 
 use super::common::Common;
 use super::output;
-use crate::brief::brief;
+use crate::brief::{brief, rough};
 use crate::model::{Model, Problem, Sense, Timing};
 use crate::request::{Spelling, describe_gap_share};
-use crate::{Certificate, ConstraintValue, Result, Seconds, Solution, Status};
+use crate::{Calibration, Certificate, ConstraintValue, Result, Seconds, Solution, Status, Totals};
 
 pub(super) fn exit_code(status: Status) -> u8 {
     if matches!(status, Status::Solved | Status::Relaxed) { 0 } else { 3 }
@@ -52,13 +52,26 @@ impl Summary {
         self
     }
 
+    pub fn lines<'a>(&mut self, lines: impl IntoIterator<Item = (&'a str, String)>) -> &mut Self {
+        lines.into_iter().fold(self, |own, (heading, text)| own.line(heading, text))
+    }
+
+    pub fn totals(&mut self, totals: &Totals) -> &mut Self {
+        self.lines(totals.signals.iter().map(|total| ("Total", total.to_string())));
+        self.warn(&totals.warnings).fields(json!({"totals": totals.signals}))
+    }
+
     pub fn fields(&mut self, object: impl serde::Serialize) -> &mut Self {
         self.fields.extend(json!(object).as_object().cloned().unwrap_or_default());
         self
     }
 
     pub fn warn(&mut self, warnings: &[String]) -> &mut Self {
-        self.warnings.extend_from_slice(warnings);
+        for warning in warnings {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
+        }
         self
     }
 
@@ -125,6 +138,13 @@ impl Summary {
             self.line("Gap", describe_gap_share(share, can_certify, Spelling::Command));
         }
         solution.constraints.iter().for_each(|constraint| _ = self.line("Constraint", describe(constraint)));
+        for ConstraintValue { name, price, .. } in &solution.constraints {
+            let (objective, effect) = (objective.name.unwrap_or("reward"), if objective.minimizes { "save" } else { "buy" });
+            let priced = |price: f64| ("Price", format!("a unit more of room on {name} would {effect} about {} of {objective}", rough(price)));
+            self.lines(price.filter(|&price| price > 0.0).map(priced));
+        }
+        self.lines(solution.restriction.map(|own| ("Restricted", own.to_string())));
+        self.lines(solution.calibration.iter().flat_map(Calibration::lines));
         let Seconds { load, prepare, solve, verify } = solution.seconds;
         let adapter = solution.adapter.as_ref().map_or(String::new(), |name| format!(" ({name})"));
         let checked = if solution.verified { "values in f64" } else { "values in f32, not verified" };
@@ -193,17 +213,22 @@ impl Summary {
     }
 
     pub fn print(&self, common: &Common) -> Result<()> {
-        output::warn(&self.warnings);
         let width = self.lines.iter().map(|(heading, _)| heading.len()).max().unwrap_or(0);
         let lines = self.lines.iter().map(|(heading, text)| format!("{heading:width$}  {text}\n"));
+        self.print_as(common, lines.collect::<String>())
+    }
+
+    /// With another text in place of the lines.
+    pub fn print_as(&self, common: &Common, text: impl Display) -> Result<()> {
+        output::warn(&self.warnings);
         let mut fields = self.fields.clone();
         fields.insert("warnings".to_owned(), json!(self.warnings));
-        output::print(common, fields, lines.collect::<String>())
+        output::print(common, fields, text)
     }
 }
 
 pub(super) fn describe(constraint: &ConstraintValue) -> String {
-    let ConstraintValue { name, sense, value, error, threshold, attainable, met } = constraint;
+    let ConstraintValue { name, sense, value, error, threshold, attainable, met, .. } = constraint;
     let (bound, best) =
         if *sense == Sense::AtLeast { ("at least", "highest") } else { ("at most", "lowest") };
     let verdict = if *met { "met" } else { "NOT MET" };
@@ -229,6 +254,7 @@ mod tests {
             threshold: 1.0,
             attainable: 0.0,
             met: true,
+            price: None,
         };
         Solution {
             status: Status::Solved,
@@ -238,6 +264,8 @@ mod tests {
             lower_bound: None,
             gap_share,
             certificate: None,
+            restriction: None,
+            calibration: None,
             constraints: vec![cap; constraints],
             backend: BackendKind::Cpu,
             adapter: None,

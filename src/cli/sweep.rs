@@ -6,12 +6,13 @@ use std::time::Duration;
 use serde_json::{Map, json};
 
 use super::common::Common;
+use super::given::Reading;
 use super::problem::ProblemArgs;
 use super::summary::Summary;
 use super::{Failure, Outcome, output};
 use crate::io::{self, SweepTable, report};
 use crate::model::Timing;
-use crate::request::{SearchOptions, Spelling};
+use crate::request::{SearchOptions, Spelling, check_renormalising};
 use crate::{Axis, Error, Result, Solver, Sweep, SweepResult};
 
 /// The widest common cell: `wasserstein-1`, or six digits with a sign and an exponent.
@@ -19,7 +20,7 @@ const CELL_WIDTH: usize = 13;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Values for radius, for set, or for the threshold of a constrained signal; repeat it for a grid
+    /// Values, or a range FIRST:LAST:COUNT, for radius, set, discount, discount-rate, confidence or the threshold of a constrained signal; repeat it for a grid
     #[arg(long, value_name = "NAME=A,B,...", required = true, value_parser = variation)]
     vary: Vec<(String, Vec<String>)>,
     /// Save each result in this CSV file as it finishes, and skip those that it already holds
@@ -31,6 +32,14 @@ pub(super) struct Args {
     /// Write charts of the results; without --out, they are saved beside it in FILE.sweep.csv
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,
+    /// A saved policy, such as current practice, to judge at every point
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+    /// Save each point's policy in this folder, under a name that has its settings
+    #[arg(long, value_name = "FOLDER")]
+    policies_out: Option<PathBuf>,
     #[command(flatten)]
     search: SearchOptions,
     #[command(flatten)]
@@ -53,8 +62,10 @@ impl Args {
 pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     common.check()?;
     args.search.check()?;
+    args.problem.options.check_prior(&[], false)?;
+    check_renormalising(args.reading.renormalise, args.baseline.is_some())?;
     let out = SweepTable::path_for(args.out.as_deref(), args.report.as_deref());
-    output::check_destinations([&out, &args.report], args.problem.inputs())?;
+    output::check_destinations([&out, &args.report], args.problem.inputs().chain(args.baseline.clone()))?;
     let varied: Vec<String> = args.vary.iter().flat_map(|(_, values)| values.clone()).collect();
     let problem = args.problem.load_for(&varied)?;
     let options = &args.problem.options;
@@ -62,11 +73,16 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let axes =
         axes.collect::<Result<Vec<_>>>().map_err(|error| Failure::Usage(format!("--vary: {error}")))?;
     let sweep = Sweep::new(&problem, axes)?.memory(args.search.memory);
+    let (mut sweep, mut warnings) = (args.policies_out.iter().fold(sweep, Sweep::policies_out), Vec::new());
+    if let Some(path) = &args.baseline {
+        let widest = sweep.widest().into_iter().map(|point| sweep.problem_at(point)).collect::<Result<Vec<_>>>()?;
+        sweep = sweep.baseline(args.reading.policy(path, &widest, &mut warnings)?.get());
+    }
     let solver = args.solver(common.quiet_solver());
     let open = |path| SweepTable::open(path, args.out.is_some(), args.restart, &sweep, &solver);
     let mut table = out.as_deref().map(open).transpose()?;
 
-    let names = report::column_names(&problem);
+    let names = report::column_names(&sweep);
     let show = |cells: &[String]| {
         let width = |name: &String| name.chars().count().max(CELL_WIDTH) + 1;
         let line = cells.iter().zip(&names).map(|(cell, name)| format!("{cell:0$} ", width(name)));
@@ -83,16 +99,16 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
                 result => result?,
             };
         table.iter_mut().filter(|_| is_new).try_for_each(|table| table.add_in_batches(result.clone()))?;
-        show(&report::shown_cells(problem.constraints(), &result))?;
+        show(&report::shown_cells(&result))?;
         resumed += usize::from(!is_new);
         results.push(result);
     }
     table.iter_mut().try_for_each(SweepTable::save)?;
-    let title = format!("Sweep of {}", args.problem.source.model.file_name().unwrap_or_default().display());
+    let title = format!("Sweep of {}", args.problem.file_name());
     args.report.iter().try_for_each(|path| io::write_report(path, &title, &sweep, &results))?;
 
     let (done, points) = (results.len(), sweep.points().len());
-    let mut warnings = SweepResult::distinct_warnings(&results);
+    warnings.extend(SweepResult::distinct_warnings(&results));
     warnings.extend(sweep.unused(args.restart && out.is_none(), Spelling::Command));
     if done < points {
         let advice =
@@ -105,6 +121,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
         .model(problem.model())
         .line("Episode", format_args!("{}; start: {}", Timing(&problem), problem.start()))
         .saved("Results", &out)
+        .saved("Policies", &args.policies_out)
         .saved("Report", &args.report)
         .fields(json!({"points": points, "resumed": resumed, "results": results}))
         .warn(&warnings)

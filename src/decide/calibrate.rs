@@ -15,7 +15,6 @@ use super::text::percent;
 use crate::brief::brief;
 use crate::error::require;
 use crate::model::{Problem, Signal};
-use crate::request::{Mention, Refusal};
 use crate::{Result, Solution, Solver, Spread};
 
 const FIRST_SCALE: f64 = 0.2;
@@ -139,9 +138,7 @@ impl Solver {
             probability > 0.0 && probability <= HIGHEST_PROBABILITY,
             "the probability to calibrate to is {probability}, but must be above 0 and at most {HIGHEST_PROBABILITY}, such as 0.95"
         );
-        if let Some(other) = self.search_options().certificate() {
-            return Err(Refusal::calibrating_beside(other).into());
-        }
+        self.search_options().check_for_calibration()?;
         let started = Instant::now();
         let draws = Draws::new(FEWEST_DRAWS.max((EXPECTED_MISSES / (1.0 - probability)).round() as usize));
         // A trial that covers too little, the narrowest that covers enough, and the next root to try.
@@ -235,11 +232,4 @@ fn explain_shortfall(&Calibration { probability, coverage, draws, .. }: &Calibra
             percent(probability)
         )
     })
-}
-
-impl Refusal {
-    pub(crate) fn calibrating_beside(other: Mention) -> Self {
-        let reason = "calibrate first, and then give the scale that it finds as the radius scale";
-        Self::Conflict { option: Mention::Any("calibrate"), other, reason }
-    }
 }

@@ -3,7 +3,8 @@
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::model::{Ball, Coupling, Label, Problem};
-use crate::{Solver, Sweep};
+use crate::inspect::OwnedPolicy;
+use crate::{Point, Solver, Sweep};
 
 struct Digest(Xxh3);
 
@@ -86,6 +87,25 @@ pub(super) fn of(sweep: &Sweep, solver: &Solver) -> String {
         {
             digest.numbers(layer.payoffs[column].values().iter().copied());
         }
+    }
+    if solver.shape.is_restricted() {
+        digest.numbers([solver.shape.deterministic, solver.shape.stationary]);
+    }
+    let Point { discount, confidence, .. } = sweep.points()[0];
+    if discount.is_some() {
+        let problem = sweep.problem_at(&Point { discount: Some(0.5), ..sweep.points()[0].clone() });
+        // This tells which signals have a discount of their own.
+        problem.iter().for_each(|own| digest.numbers(own.accounts().iter().map(|account| account.discount)));
+    }
+    if confidence.is_some() {
+        digest.numbers(sweep.problem().given_model().layers.iter().flat_map(|layer| layer.draws.iter().flatten().copied()));
+    }
+    match &sweep.baseline {
+        Some(OwnedPolicy::Markov(policy)) => policy.choices().for_each(|own| {
+            digest.text(format_args!("{:?} {} {:?} {} {}", own.step, own.state, own.seen, own.action, own.probability));
+        }),
+        Some(OwnedPolicy::Memory(policy)) => digest.0.update(&policy.to_json()),
+        None => {}
     }
     digest.numbers([solver.penalty.unwrap_or(f64::INFINITY), solver.settings.verify.into()]);
     let request = &solver.request;

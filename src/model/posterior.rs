@@ -85,6 +85,13 @@ impl Problem {
         self.given_model().layers.iter().all(|layer| layer.draws.is_some())
     }
 
+    /// The problems in which a given policy must have an action wherever it can get: this one, and before it the posterior
+    /// mean if models are drawn, since a prior makes every listed transition possible.
+    pub(crate) fn worlds(&self, draws: bool) -> Result<Vec<Self>> {
+        let mean = draws.then(|| self.posterior_mean()).transpose()?;
+        Ok(mean.into_iter().chain([self.clone()]).collect())
+    }
+
     /// The same question with no adversary, on the posterior mean, whose `draws` give the weight of each row.
     pub(crate) fn posterior_mean(&self) -> Result<Self> {
         let mean = mean_model(self.given_model(), self.prior())?;

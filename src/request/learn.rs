@@ -50,8 +50,9 @@ impl LearnOptions {
             Refusal::Needs { option: Mention::Any(name), any_of, reason }.unless(has_horizon || !is_given)?;
         }
         let advice = "give it to solve, with the model that was drawn";
-        let stray = Refusal::NotFor { option: Mention::Any("confidence"), job: "learn", advice };
-        stray.unless(problem.confidence.is_none())?;
+        for (name, given) in [("confidence", problem.confidence), ("radius_scale", problem.radius_scale), ("prior", problem.prior)] {
+            Refusal::NotFor { option: Mention::Any(name), job: "learn", advice }.unless(given.is_none())?;
+        }
         self.check()
     }
 

@@ -8,6 +8,7 @@
 //! Both name options as data, which a [`Spelling`] turns into the caller's own words.
 
 mod compute;
+mod decision;
 mod learn;
 mod offline;
 mod parse;
@@ -20,15 +21,14 @@ mod spelling;
 pub use offline::Method;
 
 pub(crate) use compute::ComputeOptions;
+pub(crate) use decision::{DecisionOptions, PosteriorOptions};
 pub(crate) use learn::LearnOptions;
 pub(crate) use offline::{OfflineOptions, check_feature_sources};
 pub(crate) use parse::{assignment, count};
 #[cfg(all(feature = "python", not(test)))]
 pub(crate) use problem::ProblemSettings;
-pub(crate) use problem::{ProblemOptions, ReachName, Set, Thresholds, check_simulated_signal};
-#[cfg(all(feature = "python", not(test)))]
-pub(crate) use question::rate;
-pub(crate) use question::{QuestionOptions, labelled};
+pub(crate) use problem::{ProblemOptions, ReachName, Set, Thresholds, check_renormalising, check_simulated_signal};
+pub(crate) use question::{QuestionOptions, labelled, rate};
 pub(crate) use refusal::Refusal;
 pub(crate) use search::{SearchOptions, TimeLimit, describe_gap_share};
 pub(crate) use spelling::{Mention, Spelling};

@@ -69,6 +69,12 @@ pub(crate) struct ProblemOptions {
     /// Set each row's radius or intervals from its counts, to cover the true model with this probability
     #[arg(long, value_name = "P")]
     pub confidence: Option<f64>,
+    /// Centre each row on its posterior mean, with the radius C/n for n counts; solve --calibrate finds C [default set: kl]
+    #[arg(long, value_name = "C")]
+    pub radius_scale: Option<f64>,
+    /// The count that a posterior adds to every listed transition [default: 1]
+    #[arg(long, value_name = "A")]
+    pub prior: Option<f64>,
     /// What the radius is spent on; with state, even the best unconstrained policy is randomised
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub coupling: Coupling,
@@ -88,6 +94,8 @@ impl Default for ProblemOptions {
             set: None,
             radius: 0.0,
             confidence: None,
+            radius_scale: None,
+            prior: None,
             coupling: Coupling::default(),
             reach: None,
             order: None,
@@ -120,6 +128,8 @@ pub(crate) struct ProblemSettings {
     pub coupling: Coupling,
     pub radius: f64,
     pub confidence: Option<f64>,
+    pub radius_scale: Option<f64>,
+    pub prior: Option<f64>,
     pub thresholds: Thresholds,
 }
 
@@ -127,6 +137,8 @@ impl ProblemSettings {
     pub fn apply(&self, builder: ProblemBuilder) -> ProblemBuilder {
         let builder = builder.ball(self.ball).coupling(self.coupling).radius(self.radius);
         let builder = self.confidence.into_iter().fold(builder, ProblemBuilder::confidence);
+        let builder = self.radius_scale.into_iter().fold(builder, ProblemBuilder::radius_scale);
+        let builder = self.prior.into_iter().fold(builder, ProblemBuilder::prior);
         self.thresholds.constraints().fold(builder, ProblemBuilder::constraint)
     }
 }
@@ -140,7 +152,10 @@ impl ProblemOptions {
     /// `varied` has every value that a sweep will try. Some may name sets, whose options are then in use.
     pub fn settle(&self, has_coordinates: bool, varied: &[String]) -> Result<ProblemSettings, Refusal> {
         let varied_sets = varied.iter().filter_map(|value| Set::named(value.split('-').next()?));
-        let set = self.set.unwrap_or_default();
+        if self.radius_scale.is_some() {
+            self.check_posterior_radii(Mention::Any("radius_scale"))?;
+        }
+        let set = self.set.or(self.radius_scale.and(Some(Set::Kl))).unwrap_or_default();
         let sets: Vec<Set> = varied_sets.chain([set]).collect();
         let is_coupled = self.coupling == Coupling::State;
         for (option, is_given, owners) in [
@@ -181,8 +196,33 @@ impl ProblemOptions {
             coupling: self.coupling,
             radius: self.radius,
             confidence: self.confidence,
+            radius_scale: self.radius_scale,
+            prior: self.prior,
             thresholds: self.thresholds.clone(),
         })
+    }
+
+    /// For an option that sets the radii from the posterior.
+    pub fn check_posterior_radii(&self, option: Mention) -> Result<(), Refusal> {
+        let (radii, ball) = ("each sets the radii", "radii from a posterior are for a KL or chi-squared ball around each row");
+        let is_scaled = self.radius_scale.is_some() && option != Mention::Any("radius_scale");
+        let others = [
+            (Mention::Any("radius").when(self.radius != 0.0), radii),
+            (Mention::Any("confidence").when(self.confidence.is_some()), radii),
+            (Mention::Any("radius_scale").when(is_scaled), radii),
+            (self.set.filter(|set| !matches!(set, Set::Kl | Set::Chi2)).map(Set::mention), ball),
+            (Mention::Any("reach").when(self.reach.is_some()), ball),
+            (Mention::word("coupling", "state").when(self.coupling == Coupling::State), ball),
+        ];
+        let found = others.into_iter().find_map(|(other, reason)| Some((other?, reason)));
+        found.map_or(Ok(()), |(other, reason)| Err(Refusal::Conflict { option, other, reason }))
+    }
+
+    /// `users` are the job's own options that draw models, and `draws` says whether one of them was given.
+    pub fn check_prior(&self, users: &[&'static str], draws: bool) -> Result<(), Refusal> {
+        let any_of = users.iter().copied().chain(["radius_scale"]).map(Mention::Any).collect();
+        Refusal::Needs { option: Mention::Any("prior"), any_of, reason: "it is the prior of a posterior" }
+            .unless(self.prior.is_none() || draws || self.radius_scale.is_some())
     }
 
     /// A sweep's values, with the reach or the order that was given added to each plain set.
@@ -194,6 +234,11 @@ impl ProblemOptions {
     fn ball(&self, set: Set) -> Ball {
         set.ball_with(self.reach, self.order)
     }
+}
+
+/// For a job whose only policy from outside is a baseline.
+pub(crate) fn check_renormalising(renormalises: bool, has_baseline: bool) -> Result<(), Refusal> {
+    Refusal::BelongsTo { option: Mention::On("renormalise"), owners: vec![Mention::Any("baseline")] }.unless(has_baseline || !renormalises)
 }
 
 /// In a simulation, a signal only says whose adversary to play against.

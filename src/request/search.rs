@@ -86,6 +86,11 @@ impl SearchOptions {
         Mention::On("deterministic").when(self.deterministic).or(Mention::On("stationary").when(self.stationary))
     }
 
+    pub fn check_for_calibration(&self) -> Result<(), Refusal> {
+        let (option, reason) = (Mention::Any("calibrate"), "calibrate first, and then give the radius scale that it finds");
+        self.certificate().map_or(Ok(()), |other| Err(Refusal::Conflict { option, other, reason }))
+    }
+
     pub fn check_for_learning(&self) -> Result<(), Refusal> {
         let advice = "solve a table for that, such as one of counts";
         self.restriction().map_or(Ok(()), |option| Err(Refusal::NotFor { option, job: "learning", advice }))

@@ -1,100 +1,36 @@
-//! Solves one model at every combination of some radii, thresholds and balls.
+//! Solves one model at every combination of some settings.
 
 mod axis;
+mod result;
 
 pub use axis::{Axis, Point};
+pub use result::{Baseline, SweepResult};
 
 use std::mem::discriminant;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::Settings;
 use crate::error::{invalid, require};
-use crate::model::{Ball, Layer, Problem, limits};
+use crate::model::{Ball, Layer, Problem, ProblemBuilder, limits};
 use crate::request::{Mention, Spelling};
-use crate::solution::number_or_null;
-use crate::{BackendKind, ConstraintValue, Dual, Error, Result, Solution, Solver, Status};
+use crate::inspect::OwnedPolicy;
+use crate::io::PolicyFolder;
+use crate::plan::Shape;
+use crate::{AnyPolicy, BackendKind, Dual, Error, Result, Solution, Solver};
 
 const MAX_POINTS: usize = 10_000;
 
-/// The thresholds, the penalty, where it was solved, whether it was verified, and the time limit.
-type NominalKey = (Vec<f64>, Option<f64>, BackendKind, Dual, bool, Option<Duration>);
+/// The thresholds, the discount, the penalty, the kind of policy, where it was solved, whether it was verified, and the
+/// time limit.
+type NominalKey = (Vec<f64>, Option<f64>, Option<f64>, Shape, BackendKind, Dual, bool, Option<Duration>);
 
 /// A solve at radius 0.
 #[derive(Debug)]
 struct Nominal {
     solution: Solution,
     used_its_time: bool,
-}
-
-/// What was found at one point of a sweep.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SweepResult {
-    /// The settings.
-    #[serde(flatten)]
-    pub point: Point,
-    /// Whether the constraints are met.
-    pub status: Status,
-    /// The policy's worst-case objective. An infinite value, here and below, is NaN once it has been saved.
-    #[serde(deserialize_with = "number_or_null")]
-    pub reward: f64,
-    /// As in a [`Solution`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub error: Option<f64>,
-    /// As in a [`Solution`].
-    pub upper_bound: Option<f64>,
-    /// As in a [`Solution`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lower_bound: Option<f64>,
-    /// One for each constraint of the problem.
-    pub constraints: Vec<ConstraintValue>,
-    /// The policy that was planned with no adversary, when it meets this point's.
-    pub non_robust: Baseline,
-    /// The back end that did the work.
-    pub backend: BackendKind,
-    /// The time that this point took.
-    pub seconds: f64,
-    /// What the reader of these values should know.
-    pub warnings: Vec<String>,
-}
-
-impl SweepResult {
-    /// Each warning once. Every point that misses a threshold says so in its own words, so one of them is enough.
-    pub(crate) fn distinct_warnings(results: &[Self]) -> Vec<String> {
-        let (solved, missed): (Vec<_>, Vec<_>) =
-            results.iter().partition(|result| result.constraints.iter().all(|constraint| constraint.met));
-        let mut seen = rustc_hash::FxHashSet::default();
-        let all = solved.iter().chain(missed.first()).flat_map(|result| &result.warnings);
-        let mut warnings: Vec<String> = all.filter(|warning| seen.insert(*warning)).cloned().collect();
-        if !missed.is_empty() {
-            warnings.push(format!("a threshold is missed at {} of {} points", missed.len(), results.len()));
-        }
-        warnings
-    }
-}
-
-/// The worst-case values of a policy that was planned at radius 0.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Baseline {
-    /// Its worst-case objective.
-    #[serde(deserialize_with = "number_or_null")]
-    pub reward: f64,
-    /// Its worst-case total for each constraint of the problem.
-    #[serde(deserialize_with = "numbers_or_nulls")]
-    pub values: Vec<f64>,
-    /// Whether it still meets them all.
-    pub met: bool,
-}
-
-fn numbers_or_nulls<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
-    Ok(Vec::<Option<f64>>::deserialize(deserializer)?
-        .into_iter()
-        .map(|value| value.unwrap_or(f64::NAN))
-        .collect())
 }
 
 /// A problem, and the points at which to solve it. The model is shared between them.
@@ -115,6 +51,8 @@ pub struct Sweep {
     problem: Problem,
     points: Vec<Point>,
     pub(crate) memory: bool,
+    pub(crate) baseline: Option<OwnedPolicy>,
+    pub(crate) policies_out: Option<PathBuf>,
     /// The last solve at radius 0, with all that it depends on. Neighbouring points share it.
     nominal: Mutex<Option<(NominalKey, Arc<Nominal>)>>,
 }
@@ -122,12 +60,14 @@ pub struct Sweep {
 impl Sweep {
     /// Every combination of the axes' values, each of which is checked now. Other settings are the problem's.
     pub fn new(problem: &Problem, axes: impl IntoIterator<Item = Axis>) -> Result<Self> {
-        let (mut balls, mut radii) = (None, None);
+        let (mut balls, mut radii, mut discounts, mut confidences) = (None, None, None, None);
         let mut thresholds = vec![None; problem.constraints().len()];
         for axis in axes {
             match axis {
                 Axis::Ball(values) => set_once(&mut balls, "the set", values)?,
                 Axis::Radius(values) => set_once(&mut radii, "the radius", values)?,
+                Axis::Discount(values) => set_once(&mut discounts, "the discount", values)?,
+                Axis::Confidence(values) => set_once(&mut confidences, "the confidence", values)?,
                 Axis::Threshold(at, values) => {
                     let slot =
                         thresholds.get_mut(at).ok_or_else(|| invalid!("there is no constraint {at}"))?;
@@ -150,7 +90,10 @@ impl Sweep {
         let asked = thresholds.into_iter().zip(problem.constraints());
         let thresholds: Vec<Vec<f64>> =
             asked.map(|(values, own)| values.unwrap_or(vec![own.threshold])).collect();
-        let count = thresholds.iter().map(Vec::len).fold(balls.len() * radii.len(), usize::saturating_mul);
+        let [discounts, confidences]: [Vec<Option<f64>>; 2] = [discounts, confidences]
+            .map(|varied| varied.map_or(vec![None], |values| values.into_iter().map(Some).collect()));
+        let sizes = thresholds.iter().map(Vec::len).chain([discounts.len(), confidences.len()]);
+        let count = sizes.fold(balls.len() * radii.len(), usize::saturating_mul);
         limits::at_most("the number of points in a sweep", count, MAX_POINTS)?;
 
         let combinations = thresholds.iter().fold(vec![Vec::new()], |so_far, values| {
@@ -160,31 +103,56 @@ impl Sweep {
                 .collect()
         });
         let mut points = Vec::with_capacity(count);
-        for (thresholds, &ball) in
-            combinations.iter().flat_map(|all| balls.iter().map(move |ball| (all, ball)))
-        {
-            // Intervals have no radius, and so just one point.
-            let radii = if ball == Ball::Interval { &[0.0] } else { &radii[..] };
-            points.extend(radii.iter().map(|&radius| Point { ball, radius, thresholds: thresholds.clone() }));
+        for (&discount, thresholds) in pairs(&discounts, &combinations) {
+            for (&ball, &confidence) in pairs(&balls, &confidences) {
+                // Intervals have no radius, and so just one point.
+                let radii = if ball == Ball::Interval { &[0.0] } else { &radii[..] };
+                let at = |&radius: &f64| Point { ball, radius, thresholds: thresholds.clone(), discount, confidence };
+                points.extend(radii.iter().map(at));
+            }
         }
-        let sweep = Self { problem: problem.clone(), points, memory: false, nominal: Mutex::default() };
-        // A ball's faults show at any radius above 0, and no threshold's depend on the ball.
-        let widest = radii.iter().copied().fold(0.0, f64::max);
-        let first = || sweep.points[0].clone();
-        let trials = (balls.iter().map(|&ball| Point {
-            ball,
-            radius: if ball == Ball::Interval { 0.0 } else { widest },
-            ..first()
-        }))
-        .chain(
-            radii
-                .iter()
-                .filter(|r| !(0.0..f64::INFINITY).contains(*r))
-                .map(|&radius| Point { radius, ..first() }),
-        )
-        .chain(sweep.points.iter().filter(|point| point.thresholds.iter().any(|b| !b.is_finite())).cloned());
-        trials.into_iter().try_for_each(|point| sweep.problem_at(&point).map(drop))?;
+        let (baseline, policies_out, nominal) = Default::default();
+        let sweep = Self { problem: problem.clone(), points, memory: false, baseline, policies_out, nominal };
+        // A ball's faults show at its widest, and no other setting's depend on the ball.
+        let is_outside = |number: Option<f64>| number.is_some_and(|own| !(own > 0.0 && own < 1.0));
+        let odd = sweep.points.iter().filter(|point| {
+            !(0.0..f64::INFINITY).contains(&point.radius)
+                || point.thresholds.iter().any(|own| !own.is_finite())
+                || is_outside(point.confidence)
+        });
+        let discounted = discounts.iter().flatten().map(|&own| Point { discount: Some(own), ..sweep.points[0].clone() });
+        let mut trials = sweep.widest().into_iter().chain(odd).cloned().chain(discounted);
+        trials.try_for_each(|point| sweep.problem_at(&point).map(drop))?;
         Ok(sweep)
+    }
+
+    /// For each ball, a point at which its adversary can go the farthest.
+    pub(crate) fn widest(&self) -> Vec<&Point> {
+        let mut widest: Vec<&Point> = Vec::new();
+        for point in &self.points {
+            match widest.iter_mut().find(|own| own.ball == point.ball) {
+                Some(own) if (point.radius, point.confidence) > (own.radius, own.confidence) => *own = point,
+                Some(_) => {}
+                None => widest.push(point),
+            }
+        }
+        widest
+    }
+
+    /// A policy, such as current practice, to judge at every point.
+    #[must_use]
+    pub fn baseline<'a>(self, policy: impl Into<AnyPolicy<'a>>) -> Self {
+        Self { baseline: Some(policy.into().into()), ..self }
+    }
+
+    pub(crate) fn has_baseline(&self) -> bool {
+        self.baseline.is_some()
+    }
+
+    /// Saves each point's policy in a folder, which is made if need be. A file's name has the point's settings.
+    #[must_use]
+    pub fn policies_out(self, folder: impl Into<PathBuf>) -> Self {
+        Self { policies_out: Some(folder.into()), ..self }
     }
 
     /// Whether the robust policies have memory, as from [`Solver::solve_with_memory`].
@@ -198,7 +166,7 @@ impl Sweep {
         &self.problem
     }
 
-    /// The points: by thresholds, then by ball, then by radius.
+    /// The points: by discount, then by thresholds, by ball, by confidence and by radius.
     pub fn points(&self) -> &[Point] {
         &self.points
     }
@@ -207,7 +175,8 @@ impl Sweep {
     pub fn problem_at(&self, point: &Point) -> Result<Problem> {
         let mut builder = self.problem.to_builder().ball(point.ball).radius(point.radius);
         builder.constraints.iter_mut().zip(&point.thresholds).for_each(|(own, &value)| own.threshold = value);
-        builder.build()
+        let builder = point.discount.into_iter().fold(builder, ProblemBuilder::discount);
+        point.confidence.into_iter().fold(builder, ProblemBuilder::confidence).build()
     }
 
     /// Solves at one point, and judges the non-robust policy there. A solve that is stopped early is an
@@ -219,11 +188,17 @@ impl Sweep {
         let (started, problem) = (Instant::now(), self.problem_at(point)?);
         let nominal = self.nominal_solution(solver, &problem, point)?;
         let judged = solver.evaluate(&problem, &nominal.solution.policy)?;
-        let solution = match (problem.is_robust(), self.memory) {
-            (_, true) => finished(solver, solver.solve_with_memory(&problem))?.without_policy(),
-            (true, _) => finished(solver, solver.solve(&problem))?.without_policy(),
+        let baseline = self.baseline.as_ref().map(|policy| solver.evaluate_any(&problem, policy.get()));
+        let baseline = baseline.transpose().map_err(|error| error.at("the baseline"))?;
+        let folder = PolicyFolder::of(self, solver)?;
+        let save = |policy: AnyPolicy| folder.as_ref().map(|folder| folder.save(point, policy)).transpose();
+        let (policy_file, solution) = if self.memory {
+            let found = finished(solver, solver.solve_with_memory(&problem))?;
+            (save((&found.policy).into())?, found.without_policy())
+        } else {
             // At radius 0 the cheap bound is exact already.
-            (false, _) => nominal.solution.clone().without_policy(),
+            let found = if problem.is_robust() { finished(solver, solver.solve(&problem))? } else { nominal.solution.clone() };
+            (save((&found.policy).into())?, found.without_policy())
         };
         let mut warnings = solution.warnings;
         let frontier = Mention::On("frontier").when(solver.request.frontier);
@@ -239,11 +214,9 @@ impl Sweep {
             upper_bound: solution.upper_bound,
             lower_bound: solution.lower_bound,
             constraints: solution.constraints,
-            non_robust: Baseline {
-                reward: judged.reward,
-                values: judged.constraints.iter().map(|constraint| constraint.value).collect(),
-                met: judged.constraints.iter().all(|constraint| constraint.met),
-            },
+            non_robust: judged.into(),
+            baseline: baseline.map(Into::into),
+            policy_file,
             backend: solution.backend,
             seconds: started.elapsed().as_secs_f64(),
             warnings,
@@ -253,7 +226,7 @@ impl Sweep {
     fn nominal_solution(&self, solver: &Solver, problem: &Problem, point: &Point) -> Result<Arc<Nominal>> {
         let kept = || self.nominal.lock().unwrap_or_else(PoisonError::into_inner);
         let Settings { backend, dual, verify, time_limit, .. } = solver.settings;
-        let key = (point.thresholds.clone(), solver.penalty, backend, dual, verify, time_limit);
+        let key = (point.thresholds.clone(), point.discount, solver.penalty, solver.shape, backend, dual, verify, time_limit);
         if let Some((_, nominal)) = kept().as_ref().filter(|(own, _)| *own == key) {
             return Ok(nominal.clone());
         }
@@ -286,6 +259,10 @@ impl Sweep {
         ]
         .concat()
     }
+}
+
+fn pairs<'a, A, B>(outer: &'a [A], inner: &'a [B]) -> impl Iterator<Item = (&'a A, &'a B)> {
+    outer.iter().flat_map(move |first| inner.iter().map(move |second| (first, second)))
 }
 
 fn finished<T>(solver: &Solver, outcome: Result<T>) -> Result<T> {

@@ -8,12 +8,13 @@ use crate::brief::brief;
 pub(super) const ROBUST: RGBColor = RGBColor(0, 114, 178);
 pub(super) const BOUND: RGBColor = RGBColor(90, 90, 90);
 pub(super) const NON_ROBUST: RGBColor = RGBColor(213, 94, 0);
+pub(super) const BASELINE: RGBColor = RGBColor(0, 158, 115);
 pub(super) const INFEASIBLE: RGBColor = RGBColor(243, 222, 226);
 /// Okabe and Ito's, which people with any colour vision can tell apart.
 pub(super) const PALETTE: [RGBColor; 7] = [
     ROBUST,
     RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
+    BASELINE,
     RGBColor(204, 121, 167),
     RGBColor(86, 180, 233),
     NON_ROBUST,

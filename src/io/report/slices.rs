@@ -1,20 +1,25 @@
 //! Cuts a sweep's results into lines along one setting, and says what to plot along each.
 
-use super::chart::{BOUND, Chart, Mark, NON_ROBUST, PALETTE, ROBUST, Series};
+use super::chart::{BASELINE, BOUND, Chart, Mark, NON_ROBUST, PALETTE, ROBUST, Series};
 use crate::brief::brief;
 use crate::model::{Constraint, Sense, ball_name};
-use crate::{Status, SweepResult};
+use crate::{Baseline, Point, Status, SweepResult};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Setting {
     Threshold(usize),
+    Discount,
+    Confidence,
     Radius,
     Ball,
 }
 
 impl Setting {
-    pub fn all(constraints: &[Constraint]) -> impl Iterator<Item = Self> + use<> {
-        (0..constraints.len()).map(Self::Threshold).chain([Self::Radius, Self::Ball])
+    /// Those that the points of a sweep have.
+    pub fn all(point: &Point) -> impl Iterator<Item = Self> + use<> {
+        let optional = [point.discount.map(|_| Self::Discount), point.confidence.map(|_| Self::Confidence)];
+        let thresholds = (0..point.thresholds.len()).map(Self::Threshold);
+        thresholds.chain(optional.into_iter().flatten()).chain([Self::Radius, Self::Ball])
     }
 
     pub fn name(self, constraints: &[Constraint]) -> String {
@@ -23,6 +28,8 @@ impl Setting {
                 format!("cap on {}", constraints[at].signal)
             }
             Self::Threshold(at) => format!("floor under {}", constraints[at].signal),
+            Self::Discount => "discount".to_owned(),
+            Self::Confidence => "confidence".to_owned(),
             Self::Radius => "radius".to_owned(),
             Self::Ball => "set".to_owned(),
         }
@@ -31,6 +38,8 @@ impl Setting {
     fn number(self, result: &SweepResult) -> Option<f64> {
         match self {
             Self::Threshold(at) => Some(result.point.thresholds[at]),
+            Self::Discount => result.point.discount,
+            Self::Confidence => result.point.confidence,
             Self::Radius => Some(result.point.radius),
             Self::Ball => None,
         }
@@ -65,7 +74,7 @@ pub(super) fn cut<'a>(
     constraints: &'a [Constraint],
 ) -> Vec<Slice<'a>> {
     let others: Vec<Setting> =
-        Setting::all(constraints).filter(|&other| other != along && other.varies(results)).collect();
+        Setting::all(&results[0].point).filter(|&other| other != along && other.varies(results)).collect();
     let (mut slices, mut places) = (Vec::<Slice>::new(), rustc_hash::FxHashMap::default());
     for result in results {
         let key: Vec<String> = others.iter().map(|other| other.key(result)).collect();
@@ -88,6 +97,12 @@ pub(super) fn overview(slices: &[&Slice], reward_name: &str) -> Chart {
     let line =
         |(slice, colour): (&&Slice, _)| Series { name: slice.name.clone(), colour, ..slice.robust_reward() };
     let mut chart = slices[0].chart(reward_name, slices.iter().zip(PALETTE).map(line).collect());
+    // Thresholds change nothing about a given policy, so across them it has one line.
+    let baseline = |slice: &Slice| slice.series("baseline", BOUND, |result| Some((result.baseline.as_ref()?.reward, true)));
+    let heights = |slice: &Slice| Vec::from_iter(baseline(slice).marks.iter().flatten().map(|mark| (mark.x, mark.y)));
+    if !heights(slices[0]).is_empty() && slices.iter().all(|slice| heights(slice) == heights(slices[0])) {
+        chart.series.push(Series { is_guide: true, ..baseline(slices[0]) });
+    }
     for slice in slices {
         chart.span = (chart.span.0.min(slice.x(0)), chart.span.1.max(slice.x(slice.results.len() - 1)));
     }
@@ -97,29 +112,24 @@ pub(super) fn overview(slices: &[&Slice], reward_name: &str) -> Chart {
 impl Slice<'_> {
     /// The reward, then each constraint's signal.
     pub fn charts(&self, reward_name: &str, bound_name: &str) -> Vec<Chart> {
-        let non_robust = |value: &dyn Fn(&SweepResult) -> f64| {
-            self.series("non-robust policy", NON_ROBUST, |result| {
-                Some((value(result), result.non_robust.met))
-            })
+        let others = |value: &dyn Fn(&Baseline) -> f64| {
+            let mark = |own: &Baseline| (value(own), own.met);
+            let non_robust = self.series("non-robust policy", NON_ROBUST, |result| Some(mark(&result.non_robust)));
+            let baseline = self.series("baseline", BASELINE, |result| result.baseline.as_ref().map(mark));
+            [non_robust].into_iter().chain(self.results[0].baseline.is_some().then_some(baseline))
         };
         let guide = |name, value: &dyn Fn(&SweepResult) -> Option<f64>| Series {
             is_guide: true,
             ..self.series(name, BOUND, |result| Some((value(result)?, true)))
         };
-        let reward = vec![
-            self.robust_reward(),
-            non_robust(&|result| result.non_robust.reward),
-            guide(bound_name, &|result| result.upper_bound.or(result.lower_bound)),
-        ];
+        let bound = guide(bound_name, &|result| result.upper_bound.or(result.lower_bound));
+        let reward = [self.robust_reward()].into_iter().chain(others(&|own| own.reward)).chain([bound]).collect();
         let signal = |(at, constraint): (usize, &Constraint)| {
             let own =
                 |result: &SweepResult| Some((result.constraints[at].value, result.status == Status::Solved));
-            let series = vec![
-                self.series("robust policy", ROBUST, own),
-                non_robust(&|result| result.non_robust.values[at]),
-                guide("threshold", &|result| Some(result.point.thresholds[at])),
-            ];
-            self.chart(&constraint.signal, series)
+            let series = [self.series("robust policy", ROBUST, own)].into_iter().chain(others(&|own| own.values[at]));
+            let threshold = guide("threshold", &|result| Some(result.point.thresholds[at]));
+            self.chart(&constraint.signal, series.chain([threshold]).collect())
         };
         [self.chart(reward_name, reward)]
             .into_iter()
@@ -186,7 +196,9 @@ impl Slice<'_> {
         let (first, last) = (self.x(0), self.x(self.results.len() - 1));
         match self.along {
             Setting::Ball => proved.map(|x| (x - 0.5, x + 0.5)).collect(),
-            Setting::Radius => proved.take(1).map(|x| (x, f64::INFINITY)).collect(),
+            // Nothing follows for the discounts between two points.
+            Setting::Discount => proved.map(|x| (x - 0.01 * (last - first), x + 0.01 * (last - first))).collect(),
+            Setting::Radius | Setting::Confidence => proved.take(1).map(|x| (x, f64::INFINITY)).collect(),
             Setting::Threshold(at) => {
                 let edges = proved.chain([self.results[0].constraints[at].attainable]);
                 let range = match self.constraints[at].sense {
