@@ -146,7 +146,7 @@ impl Text {
         Ok(())
     }
 
-    fn put(&mut self, (row, column): Place, content: String, last_row: u32) -> Result<()> {
+    fn put(&mut self, (row, column): Place, content: String, merged_to: u32) -> Result<()> {
         require!(
             row < MOST_ROWS && column < MOST_COLUMNS && self.last < Some((row, column)),
             "it is damaged: a cell of row {} is out of place",
@@ -163,7 +163,7 @@ impl Text {
             std::iter::repeat_n(b'\n', line_ends as usize).chain(std::iter::repeat_n(b',', commas as usize)),
         );
         self.bytes.extend([&b"\""[..], content.as_bytes(), b"\""].concat());
-        self.repeats.extend((row < last_row).then_some(((row + 1, column), (content, last_row))));
+        self.repeats.extend((row < merged_to).then_some(((row + 1, column), (content, merged_to))));
         Ok(())
     }
 }

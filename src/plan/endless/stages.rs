@@ -236,7 +236,7 @@ impl<'a> Pass<'a> {
             Rule::Randomised(rows.map(|(node, row)| rule.probability(game.layer, node, row)).collect())
         });
         let mut below: Option<(Play, Rule)> = None;
-        for end in 0..2 {
+        for (end, side) in SIDES.into_iter().enumerate() {
             let is_inside = |place: usize| !part.layer(0).rows(place).is_empty();
             let exit =
                 |(place, &node): (usize, &usize)| if is_inside(place) { 0.0 } else { self.worth[node][end] };
@@ -255,8 +255,7 @@ impl<'a> Pass<'a> {
                 None if given.is_none() => total.improve(&mut play, &mut solvers, unresolved.max(FINEST))?,
                 None => {}
             }
-            let Some(bounds) = total.bound_every_node(&mut play, &mut solvers, given.as_ref(), SIDES[end])?
-            else {
+            let Some(bounds) = total.bound_every_node(&mut play, &mut solvers, given.as_ref(), side)? else {
                 return Ok(false);
             };
             for node in looping.iter().map(|&node| node as usize) {
