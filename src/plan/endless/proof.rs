@@ -209,8 +209,7 @@ impl Proof<'_> {
                 }));
             }
         });
-        if game.sink() > MANY_NODES || std::env::var("KAHN").is_ok() {
-            //TMP
+        if game.sink() > MANY_NODES {
             // A bonus serves a step that cannot recur. In a class, its ties would be settled one in each round.
             let recurs = after_loops(game.sink(), &steps);
             steps.retain(|&(node, ..)| recurs[node]);

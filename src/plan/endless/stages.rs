@@ -46,7 +46,7 @@ pub(super) fn solve(
     let game = &play.game;
     let is_suited = solvers.rows.has_single_rows
         && game.accrual == Accrual::Total
-        && (game.sink() > MANY_NODES || std::env::var("STAGE").is_ok()) //TMP
+        && game.sink() > MANY_NODES
         && !game.has_mixed_signs()
         && game.problem.table().watched.is_empty();
     let Some(stages) = is_suited.then(|| stages(game, given)).flatten() else { return Ok(None) };
@@ -104,9 +104,6 @@ fn stages(game: &Game, given: Option<&Rule>) -> Option<Vec<Stage>> {
         if is_loop { looping } else { free }.extend_from_slice(nodes);
     }
     stages.iter_mut().for_each(|stage| stage.looping.sort_unstable());
-    if std::env::var("STAGE").is_ok() {
-        return Some(stages);
-    } //TMP
     let largest = stages.iter().map(|stage| stage.looping.len()).max()?;
     (stages.len() * NODES_PER_STAGE <= game.sink() && largest as f64 <= LARGEST_STAGE * game.sink() as f64)
         .then_some(stages)
