@@ -72,7 +72,8 @@ def compare(binary: str, case: Case, sources: Path, folder: Path) -> None:
     started = time.process_time()
     stormpy.build_model_from_umb(folder / "model.umb")
     their_load = time.process_time() - started
-    theirs, ours = [], []
+    theirs: list[tuple[float, float]] = []
+    ours = []
     for _ in range(ROUNDS):
         ours.append(by_rcmdp(binary, case, folder / "model.umb"))
         # One long run says enough.

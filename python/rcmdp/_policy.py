@@ -156,12 +156,14 @@ def _array_lines(policy: Any, problem: Problem) -> _Lines:
         raise ValueError(
             f"policy has shape {array.shape}, but an array of {held} must have {of_step} for [{axes}]{stepped}"
         )
-    index = np.nonzero(array if is_random else np.ones(array.shape, np.bool_))
+    may_miss = not is_random and array.dtype.kind in "fO"
+    is_given = ~np.vectorize(is_missing, [np.bool_])(array) if may_miss else np.ones(array.shape, np.bool_)
+    index = np.nonzero(array if is_random else is_given)
     steps = None if array.shape == of_step else index[0].astype(np.int64)
     states = model._states.column(index[-len(of_step)])
     if is_random:
         return steps, states, model._actions.column(index[-1]), floats("policy", array[index]), []
-    return steps, states, Vocabulary().column("policy", array.ravel()), np.ones(array.size), []
+    return steps, states, Vocabulary().column("policy", array[index]), np.ones(len(index[0])), []
 
 
 def policy_from(value: Any, problem: Problem) -> Policy | MemoryPolicy:

@@ -93,12 +93,12 @@ def test_masks_padding_and_repeats_are_not_ignored():
 @pytest.mark.filterwarnings("ignore:rows that missed")
 def test_rounding_of_the_arrays_own_type():
     assert value(Model.from_arrays(P.astype(np.float16), R, order="sat")) == pytest.approx(
-        expected().expected, rel=2e-3
+        expected().expected, abs=1e-3
     )
     assert value(Model.from_arrays(np.where(P == 0, -6e-8, P), R, order="sat")) == expected()
 
 
-class Table(gymnasium.Env):  # type: ignore[type-arg]
+class Table(gymnasium.Env):
     def __init__(self, reward=R, first=0):
         moves = [
             [[(p, first + t, reward[s, a], False) for t, p in enumerate(row)] for a, row in enumerate(P[s])]
@@ -109,7 +109,7 @@ class Table(gymnasium.Env):  # type: ignore[type-arg]
         self.action_space = gymnasium.spaces.Discrete(3)
 
 
-class Toll(gymnasium.Wrapper):  # type: ignore[type-arg]
+class Toll(gymnasium.Wrapper):
     def step(self, action):
         state, reward, *rest = self.env.step(action)
         return state, float(reward) - 1, *rest
@@ -119,7 +119,7 @@ def test_the_table_and_the_start_of_an_environment():
     wrapped = Toll(Table(R + 1))
     with pytest.warns(rcmdp.RcmdpWarning, match="Toll"):
         value(Model.from_gymnasium(wrapped))
-    wrapped.P = Table().P  # type: ignore[attr-defined]
+    wrapped.P = Table().P
     for env in (wrapped, Table(first=-1), gymnasium.wrappers.TimeLimit(Table(first=7), 9)):
         result = rcmdp.solve(Model.from_gymnasium(env), 4)
         assert (result.reward, result.warnings) == (expected(start=2), ())

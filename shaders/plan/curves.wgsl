@@ -104,7 +104,7 @@ fn chi_squared_point(tilt: f32) -> Point {
         centre = max(centre + shift, 0.0);
         cut = min(cut, centre + 1.0 / max(half * sums.x, TINY));
         // The variance is good only about a centre near the mean.
-        if top <= cut && (turn > 0u && sums.y * shift <= 16.0 * spread || turn > 30u) {
+        if top <= cut && ((turn > 0u && sums.y * shift <= 16.0 * spread) || turn > 30u) {
             return Point(tilt, sums.w / sums.x + half * spread * half, max(centre - half * spread, 0.0), spread / 2.0);
         }
     }

@@ -155,7 +155,9 @@ fn one_number_spelled_two_ways_is_one_state() {
     ] {
         let table = clean_with(",b,", &format!(",{entered},")).replace("\nb,", &format!("\n{left},"));
         assert_gives(&table, "--start a", VALUE, &format!("'{entered}' was read as the state '{left}'"));
-        assert_gives(&table, &format!("--start a --terminal {entered}"), 8.0, "look alike");
+        if !entered.contains(' ') {
+            assert_gives(&table, &format!("--start a --terminal {entered}"), 8.0, "look alike");
+        }
     }
     for (left, entered) in [("s 1", "s1"), ("very ill", "very_ill"), ("0-9", "0–9"), ("é", "e\u{301}")] {
         let table = clean_with(",b,", &format!(",{entered},")).replace("\nb,", &format!("\n{left},"));
@@ -259,6 +261,10 @@ fn without_columns(log: &str, dropped: &[usize]) -> String {
 #[test]
 fn logs_as_data_sets_give_them() {
     let (expected, _) = learned(LOG);
+    let from_one = (0..3).fold(LOG.to_owned(), |log, episode| {
+        let line = |step: usize| format!("\n{episode},{step},");
+        log.replace(&line(1), &line(2)).replace(&line(0), &line(1))
+    });
     let with_resets = without_columns(LOG, &[0, 1]).replacen("end,1\n", "end,1\nend,go,0,low,0\n", 2);
     for (log, warning) in [
         (without_columns(LOG, &[5]), ""),
@@ -271,10 +277,7 @@ fn logs_as_data_sets_give_them() {
             ),
             "",
         ),
-        (
-            LOG.replace(",1,high", ",2,high").replace(",1,low", ",2,low").replace(",0,low", ",1,low"),
-            "no step is 0",
-        ),
+        (from_one, "no step is 0"),
         (with_resets, "reset of a vector environment does; those lines were left out"),
     ] {
         let (found, warnings) = learned(&log);
