@@ -8,6 +8,8 @@
 
 from . import _native
 from ._agent import Agent
+from ._comparison import Comparison, Total, compare
+from ._explanation import Explanation, Reasons, Tables
 from ._features import FeatureMap, FeaturePolicy
 from ._gymnasium import Transition
 from ._inspection import Adversary, Episodes
@@ -18,15 +20,26 @@ from ._offline import OfflineResult, offline
 from ._operator import PreparedRows, worst_case
 from ._planning import evaluate, solve
 from ._policy import Policy
-from ._result import Constraint, Interrupted, Result
+from ._posterior import Calibration, Posterior
+from ._result import Interrupted, Result
 from ._running import RcmdpWarning
 from ._simulator import Simulator
 from ._sweep import Sweep, sweep
+from ._values import Constraint, Restriction
 
 __version__ = _native.VERSION
 __all__ = [
     "Adversary",
     "Agent",
+    "Calibration",
+    "Comparison",
+    "Explanation",
+    "Posterior",
+    "Reasons",
+    "Restriction",
+    "Tables",
+    "Total",
+    "compare",
     "Certificate",
     "Constraint",
     "Episodes",

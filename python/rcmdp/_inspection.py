@@ -124,6 +124,11 @@ class Episodes(Record):
         spreads = {name: totals.std(ddof=1) if count > 1 else np.nan for name, totals in self.totals.items()}
         return {name: float(spread / count**0.5) for name, spread in spreads.items()}
 
+    @property
+    def quantiles(self) -> dict[str, dict[float, float]]:
+        """For each signal, the totals at 2.5%, 5%, 25%, 50%, 75%, 95% and 97.5%."""
+        return {name: dict(_native.quantiles(totals)) for name, totals in self.totals.items()}
+
     def to_frame(self) -> "pd.DataFrame":
         """A row for each episode: its length, and each signal's total."""
         return frame_of({"length": self.lengths, **self.totals})

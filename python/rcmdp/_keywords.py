@@ -57,13 +57,13 @@ def _radii(name: str, value: object) -> list[float]:
 
 RUN: _Types = {
     **dict.fromkeys(("backend", "dual"), _text),
-    **dict.fromkeys(("no_verify", "memory", "certify", "frontier"), flag),
+    **dict.fromkeys(("no_verify", "memory", "certify", "frontier", "deterministic", "stationary"), flag),
     **dict.fromkeys(("penalty", "gap", "time_limit"), number),
     "threads": _count,
 }
 PROBLEM: _Types = {
     **dict.fromkeys(("set", "reach", "coupling"), _text),
-    **dict.fromkeys(("radius", "confidence", "order"), number),
+    **dict.fromkeys(("radius", "confidence", "radius_scale", "prior", "order"), number),
     **dict.fromkeys(("at_least", "at_most"), _by_signal),
 }
 QUESTION: _Types = {
@@ -74,6 +74,13 @@ QUESTION: _Types = {
     "tolerance": number,
     "label": _labels,
     "until": name_of,
+}
+DECISION: _Types = {
+    **dict.fromkeys(("call_states", "call_actions"), _text),
+    "calibrate": number,
+    "posterior": _count,
+    "seed": whole,
+    "renormalise": flag,
 }
 MODEL: _Types = {
     **dict.fromkeys(("step_column", "format"), _text),

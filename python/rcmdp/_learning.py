@@ -11,9 +11,10 @@ from ._keywords import LEARN, PROBLEM, typed
 from ._model import Model
 from ._policy import Policy
 from ._problem import Horizon, Problem, ProblemOptions, destinations, problem_inputs, question_from, steps_of
-from ._result import Result, unless_interrupted, values_from
+from ._result import Result, unless_interrupted
 from ._running import running
 from ._simulator import Simulator
+from ._values import values_from
 
 
 class LearnOptions(ProblemOptions, total=False):

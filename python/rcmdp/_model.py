@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Payoff = Callable[[Transition], float | bool | np.bool_ | np.floating[Any] | np.integer[Any]]
 
 # The fields of a table that version 1 of the pickle lacks. Each is left out while it has this value.
-_LATER = {"lacks_reward": False, "only_intervals": False, "labels": [], "intervals": "offered"}
+_LATER = {"lacks_reward": False, "only_intervals": False, "labels": [], "intervals": "offered", "clock": None}
 
 
 class ModelOptions(TypedDict, total=False):
@@ -274,6 +274,7 @@ class Model:
             notices=self._outline["notices"],
             labels=[(name, self._states.column(positions)) for name, positions in self._core.labels()],
             intervals=self._outline["intervals"],
+            clock=self._outline["clock"] and tuple(self._outline["clock"]),
             vocabularies=self._vocabularies,
         )
 

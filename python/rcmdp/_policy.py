@@ -1,6 +1,6 @@
 """Markov policies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -87,10 +87,13 @@ class Policy(Actor):
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each choice with a probability above 0, with the columns of a policy's file."""
+        return frame_of(self._columns())
+
+    def _columns(self) -> dict[str, Any]:
         step, state, action, probability, copy = self._core.columns()
         bits = {f"seen:{label}": (copy >> bit & 1).astype(np.bool_) for bit, label in enumerate(self.remembered)}
         columns = {"state": self.states[state], **bits, "action": self.actions[action], "probability": probability}
-        return frame_of({"step": step, **columns} if self.steps else columns)
+        return {"step": step, **columns} if self.steps else columns
 
     def save(self, path: Path) -> None:
         """Writes the CSV file that `evaluate` reads."""
@@ -166,19 +169,30 @@ def _array_lines(policy: Any, problem: Problem) -> _Lines:
     return steps, states, Vocabulary().column("policy", array[index]), np.ones(len(index[0])), []
 
 
-def policy_from(value: Any, problem: Problem) -> Policy | MemoryPolicy:
-    if isinstance(value, Policy | MemoryPolicy):
-        return value
+def policy_from(
+    value: Any, problem: Problem, worlds: Sequence[_native.Problem] = (), *, renormalise: bool = False
+) -> tuple[Policy | MemoryPolicy, list[str]]:
+    """The policy, and a warning of what renormalising left out. It must cover each of `worlds`, or else `problem`."""
+    if isinstance(value, MemoryPolicy) or (isinstance(value, Policy) and not renormalise):
+        return value, []
     if is_path(value) and _native.MemoryPolicy.is_in(_arguments.path("policy", value)):
-        return MemoryPolicy(MemoryPolicy.read(value)._core, problem.model._vocabularies[1])
-    if is_path(value):
-        return Policy(_native.Policy.read(_arguments.path("policy", value), problem.native), problem.model)
+        return MemoryPolicy(MemoryPolicy.read(value)._core, problem.model._vocabularies[1]), []
+    lines = None if is_path(value) else _lines_from(value, problem)
+    for world in worlds or [problem.native]:
+        if lines is None:
+            native, left_out = _native.Policy.read(_arguments.path("policy", value), world, renormalise)
+        else:
+            native, left_out = _native.Policy.of_lines((world, renormalise), *lines)
+    return Policy(native, problem.model), [] if left_out is None else [left_out]
+
+
+def _lines_from(value: Any, problem: Problem) -> _Lines:
+    if isinstance(value, Policy):
+        return _frame_lines(value._columns())
     if is_frame(value):
-        lines = _frame_lines(value)
-    elif hasattr(value, "items"):
-        lines = _dict_lines(value)
-    elif isinstance(value, list | tuple) or hasattr(value, "__array__"):
-        lines = _array_lines(value, problem)
-    else:
-        raise wrong_type("policy", "an rcmdp.Policy, a path, a frame, a dict or an array", value)
-    return Policy(_native.Policy(problem.native, *lines), problem.model)
+        return _frame_lines(value)
+    if hasattr(value, "items"):
+        return _dict_lines(value)
+    if isinstance(value, list | tuple) or hasattr(value, "__array__"):
+        return _array_lines(value, problem)
+    raise wrong_type("policy", "an rcmdp.Policy, a path, a frame, a dict or an array", value)

@@ -19,6 +19,9 @@ from ._saving import checked, stamped
 # `None` or infinity for no last step.
 Horizon: TypeAlias = int | float | None
 
+# The fields of a question that version 1 of the pickle lacks. Each is left out while it has this value.
+_LATER: dict[str, Any] = {"asked": {}, "is_coupled": False, "radius_scale": None, "prior": None}
+
 
 class ProblemOptions(FileOptions, RunOptions, total=False):
     """The flags that state a problem, with underscores for hyphens."""
@@ -35,6 +38,8 @@ class ProblemOptions(FileOptions, RunOptions, total=False):
     coupling: Literal["row", "state"] | str | None
     radius: float | None
     confidence: float | None
+    radius_scale: float | None
+    prior: float | None
     reach: Literal["anywhere", "listed"] | str | None
     order: float | None
     coordinates: Any
@@ -59,13 +64,16 @@ class Question:
     """The keywords that say what is counted, apart from one discount for all."""
     is_coupled: bool = False
     """Whether the rows of a state share its radius."""
+    radius_scale: float | None = None
+    prior: float | None = None
 
     def nominal(self) -> Self:
         """The same episodes, with no adversary. Only the constraints that add a signal of their own stay."""
         floors, caps = (
             [own for own in side if own[0].lower().startswith("ever:")] for side in (self.at_least, self.at_most)
         )
-        return replace(self, ball="tv", radius=0.0, confidence=None, is_coupled=False, at_least=floors, at_most=caps)
+        spared = replace(self, ball="tv", radius=0.0, confidence=None, radius_scale=None, is_coupled=False)
+        return replace(spared, at_least=floors, at_most=caps)
 
 
 def steps_of(horizon: object) -> int | None:
@@ -96,6 +104,8 @@ def question_from(
         at_most=given.get("at_most", []),
         asked=asked,
         is_coupled=is_coupled,
+        radius_scale=given.get("radius_scale"),
+        prior=given.get("prior"),
     )
 
 
@@ -116,12 +126,15 @@ class Problem:
     def native(self) -> _native.Problem:
         return _native.Problem(self.model._core, self.question)
 
+    def worlds(self, *, draws: bool) -> list[_native.Problem]:
+        """Where a given policy must have an action wherever it can get. A prior makes every listed move possible."""
+        mean = self.native.posterior_mean() if draws else None
+        return [self.native] if mean is None else [mean, self.native]
+
     def __getstate__(self) -> dict[str, Any]:
-        question = {
-            name: own for name, own in vars(self.question).items() if name not in ("asked", "is_coupled") or own
-        }
+        question = {name: own for name, own in vars(self.question).items() if name not in _LATER or own != _LATER[name]}
         is_new_set = not self.question.ball.startswith(("tv", "chi2", "kl", "wasserstein"))
-        is_extended = "asked" in question or "is_coupled" in question or self.question.horizon is None or is_new_set
+        is_extended = not _LATER.keys().isdisjoint(question) or self.question.horizon is None or is_new_set
         return stamped({"model": self.model, "question": question}, is_extended=is_extended)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,154 +1,39 @@
 """What a solve or an evaluation returns."""
 
 import json
-import math
-from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Unpack
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, TypeVar, Unpack
 
 from . import _native
-from ._arguments import Path, flag, instance, is_path, keywords, whole
-from ._frames import frame_of
+from ._arguments import Path, flag, instance, is_path, keywords, path, whole
+from ._comparison import Total, totals_from
+from ._explanation import Explanation, Reasons, Tables, reasons_from, tables_from
 from ._inspection import Adversary, Episodes, episodes_from, find_adversary
+from ._keywords import DECISION, typed
+from ._labels import name_of
 from ._memory import Certificate, MemoryPolicy
 from ._model import Model, model_from
 from ._places import start_from
 from ._policy import Policy
+from ._posterior import Posterior, posterior_from
 from ._problem import Problem, destinations, inputs
+from ._report import write_page
 from ._running import RunOptions, running, warn
-from ._saving import Record
-from ._text import aligned
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ._values import Values
 
 P = TypeVar("P", bound=Policy | MemoryPolicy, covariant=True)
 
-_MEANINGS = {
-    "relaxed": ": a threshold is missed",
-    "infeasible": ": no policy meets the constraints, so this is the safest one",
-    "no-feasible-policy-found": ": not proved impossible; this policy violates them least",
-    "unbounded": ": the total is infinite; a discount or a horizon would make it finite",
-}
-# Fields that only some questions have. They are left out of a dict, as they are of the command's JSON.
-_OPTIONAL = ("error", "lower_bound")
 
+class ReportOptions(RunOptions, total=False):
+    """The keywords of `Result.report`."""
 
-def _with_error(value: float, error: float | None) -> str:
-    return f"{value:.6g}" + (f" (error at most {error:.1e})" if error else "")
-
-
-def _for_json(fields: dict[str, Any]) -> dict[str, Any]:
-    given = {name: own for name, own in fields.items() if own is not None or name not in _OPTIONAL}
-    return {name: None if isinstance(own, float) and math.isinf(own) else own for name, own in given.items()}
-
-
-def _with_numbers(fields: dict[str, Any], *names: str) -> dict[str, Any]:
-    """The engine writes infinity as text."""
-    return fields | {name: float(fields[name]) for name in names if name in fields}
-
-
-@dataclass(frozen=True)
-class Constraint(Record):
-    """How a policy does on one constraint, in the signal's own units and sign."""
-
-    name: str
-    sense: Literal["at-least", "at-most"]
-    value: float
-    """The policy's worst-case total."""
-    threshold: float
-    attainable: float
-    """The best worst-case total that any policy has on this signal alone."""
-    met: bool
-    error: float | None = field(default=None, kw_only=True)
-    """With no horizon: a proved bound on the distance of `value` from the truth."""
-
-    def __str__(self) -> str:
-        bound, best = ("at least", "highest") if self.sense == "at-least" else ("at most", "lowest")
-        verdict = f"{'met' if self.met else 'NOT MET'} ({best} attainable {self.attainable:.6g})"
-        return f"{self.name} {_with_error(self.value, self.error)}, {bound} {self.threshold:.12g}: {verdict}"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Values(Record):
-    """The fields of the command's JSON."""
-
-    status: Literal["solved", "relaxed", "infeasible", "no-feasible-policy-found", "unbounded"]
-    """Only "solved" means that every constraint is met. An infeasible problem raises nothing."""
-    reward: float
-    """The policy's worst-case objective, in that signal's own sign. It is infinite if the status is "unbounded"."""
-    upper_bound: float | None
-    """No policy that meets the constraints earns more. `None` if no bound is known, or there is no such policy."""
-    constraints: tuple[Constraint, ...]
-    """The floors, then the caps."""
-    backend: str
-    adapter: str | None
-    verified: bool
-    seconds: dict[str, float]
-    warnings: tuple[str, ...]
-    gap_share: float | None = field(default=None, kw_only=True)
-    """`gap` as a share of the span, which is the richest policy's reward less the safest's. It needs a constraint."""
-    error: float | None = field(default=None, kw_only=True)
-    """With no horizon: a proved bound on the distance of `reward` from the truth."""
-    lower_bound: float | None = field(default=None, kw_only=True)
-    """When the objective is minimised, this takes the place of `upper_bound`."""
-
-    @property
-    def gap(self) -> float | None:
-        """The most that a better policy could gain; `None` unless it is solved and a bound is known."""
-        bound = self.lower_bound if self.upper_bound is None else self.upper_bound
-        return None if bound is None or self.status != "solved" else abs(bound - self.reward)
-
-    def constraint(self, name: str) -> Constraint:
-        """The first constraint on a signal."""
-        for constraint in self.constraints:
-            if _native.column_key(constraint.name) == _native.column_key(instance("name", name, str, "a string")):
-                return constraint
-        raise KeyError(f"there is no constraint on {name!r}")
-
-    def to_dict(self) -> dict[str, Any]:
-        """The values alone, ready for JSON."""
-        values = {name: getattr(self, name) for name in Values.__dataclass_fields__}
-        constraints = [_for_json(asdict(own)) for own in self.constraints]
-        return _for_json(values) | {"constraints": constraints, "warnings": list(self.warnings)}
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for the reward, and one for each constraint."""
-        rows = [{"name": "reward", "value": self.reward, "error": self.error}, *map(asdict, self.constraints)]
-        names = [name for name in Constraint.__dataclass_fields__ if name != "error" or self.error is not None]
-        return frame_of({name: [row.get(name) for row in rows] for name in names})
-
-    def _objective(self) -> tuple[str, str]:
-        """The heading of the line for `reward`, and what stands before the number."""
-        return "Reward", ""
-
-    def _can_certify(self) -> bool:
-        return False
-
-    def _lines(self) -> list[tuple[str, str]]:
-        lines = [("Status", self.status + _MEANINGS.get(self.status, ""))]
-        heading, name = self._objective()
-        lines.append((heading, f"{name}{_with_error(self.reward, self.error)} in the worst case"))
-        for heading, bound in (("Upper bound", self.upper_bound), ("Lower bound", self.lower_bound)):
-            if bound is not None:
-                lines.append((heading, f"{bound:.6g}" + (f" (gap {self.gap:.3g})" if self.gap else "")))
-        if self.gap_share is not None:
-            lines.append(("Gap", _native.describe_gap_share(self.gap_share, self._can_certify())))
-        lines += [("Constraint", str(constraint)) for constraint in self.constraints]
-        verified = "" if self.verified else "; values in f32, not verified"
-        return [*lines, ("Computed", f"in {sum(self.seconds.values()):.2f} s on {self.backend}{verified}")]
-
-    def __repr__(self) -> str:
-        return aligned([*self._lines(), *(("Warning", warning) for warning in self.warnings)])
-
-
-def values_from(text: str, *, quietly: bool = False) -> dict[str, Any]:
-    """The fields of `Values`, from the engine's JSON. Its warnings are issued."""
-    found = _with_numbers(json.loads(text), "reward", "error")
-    constraints = [_with_numbers(own, "value", "attainable", "error") for own in found["constraints"]]
-    return {name: found.get(name) for name in Values.__dataclass_fields__} | {
-        "constraints": tuple(Constraint(**constraint) for constraint in constraints),
-        "warnings": tuple(map(_native.with_keywords, found["warnings"])) if quietly else warn(found["warnings"]),
-    }
+    title: str | None
+    baseline: Any
+    renormalise: bool | None
+    call_states: str | None
+    call_actions: str | None
+    seed: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,6 +44,8 @@ class Result(Values, Generic[P]):
     _problem: Problem
     certificate: Certificate | None = field(default=None, kw_only=True)
     """Present when `memory`, `certify` or `frontier` was asked for, on a problem with a constraint."""
+    posterior: Posterior | None = field(default=None, kw_only=True)
+    """Present when `evaluate` was given `posterior`."""
 
     @property
     def model(self) -> Model:
@@ -171,9 +58,66 @@ class Result(Values, Generic[P]):
             return super().to_dict()
         return super().to_dict() | {"gap": self.gap, "span": own.span, "reward_with_memory": own.reward_with_memory}
 
+    def _signal(self, signal: str | None) -> str:
+        return self._problem.native.objective() if signal is None else instance("signal", signal, str, "a string")
+
+    def totals(self, **options: Unpack[RunOptions]) -> dict[str, Total]:
+        """Every signal's total, with no adversary and with one, whether or not it has a constraint."""
+        with running(keywords("totals", options, RunOptions)) as run:
+            found = json.loads(_native.totals(self._problem.native, self.policy._core, run))
+        warn(found["warnings"])
+        return totals_from(found["signals"])
+
+    def draw(self, models: int = 1000, *, seed: int = 0, **options: Unpack[RunOptions]) -> Posterior:
+        """The policy's totals in models that are drawn from the posterior of the counts, with the problem's `prior`."""
+        draws = (whole("models", models, 1), whole("seed", seed))
+        with running(keywords("draw", options, RunOptions)) as run:
+            return posterior_from(*_native.posterior(self._problem.native, self.policy._core, draws, run))
+
+    def explain(
+        self,
+        *,
+        call_states: str | None = None,
+        call_actions: str | None = None,
+        top: int = 40,
+        **options: Unpack[RunOptions],
+    ) -> Explanation:
+        """The policy as rules, such as "stock 0 to 5: order up to 24". It prints the `top` that are used most."""
+        words = {"call_states": call_states, "call_actions": call_actions}
+        nouns = typed({name: word for name, word in words.items() if word is not None}, DECISION)
+        with running(keywords("explain", options, RunOptions)) as run:
+            text, native = _native.explain(self._problem.native, self.policy._core, (nouns, whole("top", top, 1)), run)
+        found = json.loads(text)
+        return Explanation(found["rules"], Policy(native, self.model), found["text"])
+
+    def why(
+        self, state: Any, step: int | None = None, seen: Iterable[str] = (), **options: Unpack[RunOptions]
+    ) -> Reasons:
+        """Each action's worst-case totals in one state. `step` is counted as in `explain`; by default it is the first.
+
+        `seen` has the labels that earlier states of the episode had.
+        """
+        labels = [seen] if isinstance(seen, str) else list(seen)
+        place = (name_of("state", state), None if step is None else whole("step", step), labels)
+        with running(keywords("why", options, RunOptions)) as run:
+            return reasons_from(_native.why(self._problem.native, self.policy._core, place, run), self.model)
+
+    def tables(self, signal: str | None = None, **options: Unpack[RunOptions]) -> Tables:
+        """The values, Q values and occupancy under the worst case for the objective, or for a constrained signal."""
+        with running(keywords("tables", options, RunOptions)) as run:
+            found = _native.tables(self._problem.native, self.policy._core, self._signal(signal), run)
+        return tables_from(*found, self.model, has_steps=self._problem.question.horizon is not None)
+
+    def report(self, file: Path, **options: Unpack[ReportOptions]) -> None:
+        """Writes one HTML page for a reader who knows no MDPs. `baseline` is a policy to compare with."""
+        given = keywords("report", options, ReportOptions)
+        instance("title", given.get("title", ""), str, "a string")
+        destinations(inputs(self.model, given.get("baseline")), file=file)
+        write_page(path("file", file), self._problem, self.policy, self.to_dict(), given)
+
     def adversary(self, signal: str | None = None, **options: Unpack[RunOptions]) -> Adversary:
         """The worst-case model for the objective, or for a constrained signal, and the states that it exploits."""
-        name = self._problem.native.objective() if signal is None else instance("signal", signal, str, "a string")
+        name = self._signal(signal)
         with running(keywords("adversary", options, RunOptions)) as run:
             return find_adversary(self._problem, self.policy, name, run)
 
@@ -183,7 +127,7 @@ class Result(Values, Generic[P]):
         Under a box that keeps to the listed moves, a deterministic policy gives a chain with intervals. Any other
         adversary plays its worst case for the objective, or for `signal`. With a horizon the states are "STATE@STEP".
         """
-        name = self._problem.native.objective() if signal is None else instance("signal", signal, str, "a string")
+        name = self._signal(signal)
         with running(keywords("chain", options, RunOptions)) as run:
             native = _native.chain(self._problem.native, self.policy._core, name, run)
         chain = self.model._sibling(native)
@@ -234,7 +178,11 @@ class Result(Values, Generic[P]):
         return replace(played, totals={name: own for name, own in played.totals.items() if name not in bounds})
 
     def _can_certify(self) -> bool:
-        return len(self.constraints) == 1 and self.certificate is None and self._problem.native.is_plain()
+        is_free = self.certificate is None and self.restriction is None and self.calibration is None
+        return len(self.constraints) == 1 and is_free and self._problem.native.is_plain()
+
+    def __repr__(self) -> str:
+        return super().__repr__() + ("" if self.posterior is None else f"\n{self.posterior!r}")
 
     def _objective(self) -> tuple[str, str]:
         asked = self._problem.question.asked

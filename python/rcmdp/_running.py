@@ -51,6 +51,8 @@ class SearchOptions(TypedDict, total=False):
     """What kind of policy and of bound to search for."""
 
     penalty: float | None
+    deterministic: bool | None
+    stationary: bool | None
     memory: bool | None
     certify: bool | None
     gap: float | None

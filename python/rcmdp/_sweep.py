@@ -11,7 +11,9 @@ from . import _native
 from ._arguments import Path, flag, instance, items, keywords, named, number, optional_path, path
 from ._frames import frame_of
 from ._keywords import PROBLEM, typed
+from ._memory import MemoryPolicy
 from ._model import Model
+from ._policy import Policy, policy_from
 from ._problem import Horizon, Problem, ProblemOptions, inputs, problem_inputs
 from ._result import Interrupted
 from ._running import Run, SearchOptions, Watcher, run_from, warn, watching
@@ -31,20 +33,32 @@ class SweepOptions(ProblemOptions, SearchOptions, total=False):
     out: Path | None
     report: Path | None
     restart: bool | None
+    baseline: Any
+    renormalise: bool | None
+    policies_out: Path | None
 
 
 class Plan:
     """A problem, and the values to try. It is all that a worker needs."""
 
-    def __init__(self, problem: Problem, vary: list[tuple[str, list[str]]], memory: bool) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        vary: list[tuple[str, list[str]]],
+        memory: bool,
+        baseline: Policy | MemoryPolicy | None = None,
+        policies_out: str | None = None,
+    ) -> None:
         self.problem, self.vary, self.memory = problem, vary, memory
+        self.baseline, self.policies_out = baseline, policies_out
 
     @cached_property
     def native(self) -> _native.Sweep:
-        return _native.Sweep(self.problem.native, self.vary, self.memory)
+        baseline = None if self.baseline is None else self.baseline._core
+        return _native.Sweep(self.problem.native, self.vary, self.memory, baseline, self.policies_out)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, (self.problem, self.vary, self.memory)
+        return Plan, (self.problem, self.vary, self.memory, self.baseline, self.policies_out)
 
 
 class Sweep:
@@ -86,7 +100,9 @@ class Sweep:
 
     def __getstate__(self) -> dict[str, Any]:
         plan = {"problem": self._plan.problem, "vary": self._plan.vary, "memory": self._plan.memory}
-        return stamped({"plan": plan, "results": self._results, "resumed": self.resumed})
+        baseline = {} if self._plan.baseline is None else {"baseline": self._plan.baseline}
+        state = {"plan": plan | baseline, "results": self._results, "resumed": self.resumed}
+        return stamped(state, is_extended=bool(baseline))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._plan, self._results, self.resumed = Plan(**checked(state)["plan"]), state["results"], state["resumed"]
@@ -104,7 +120,8 @@ def _variations(vary: object, options: Mapping[str, Any]) -> list[tuple[str, lis
     if not given:
         raise ValueError("vary is empty; give values for 'radius', for 'set' or for a constrained signal")
     arguments = {name: f"vary[{name!r}]" for name in given}
-    texts = {name: [text(own, value) for value in items(own, given[name])] for name, own in arguments.items()}
+    lists = {name: [own] if isinstance(own, str) and ":" in own else own for name, own in given.items()}
+    texts = {name: [text(own, value) for value in items(own, lists[name])] for name, own in arguments.items()}
     return [(name, _native.sets_in_full(typed(options, PROBLEM), values)) for name, values in texts.items()]
 
 
@@ -131,7 +148,9 @@ def sweep(
 ) -> Sweep:
     """Solves at every combination of the values in `vary`, and judges the non-robust policy at each.
 
-    `vary` has values for "radius", for "set", or for the threshold of a signal in `at_least` or `at_most`.
+    `vary` has values for "radius", "set", "discount", "discount_rate" or "confidence", or for the threshold of a signal
+    in `at_least` or `at_most`. "FIRST:LAST:COUNT" stands for evenly spaced numbers. `baseline` is a policy to judge at
+    every point, and `policies_out` a folder for each point's own.
     `out` names a CSV file that gets each result as it finishes, and whose results are not computed again unless
     `restart` is set. `report` names an HTML page. The other keywords are those of `solve` that state a problem or
     a search.
@@ -144,8 +163,17 @@ def sweep(
     run, restart = run_from(given), flag("restart", given.get("restart", False))
     variations = _variations(vary, given)
     varied = [value for _, values in variations for value in values]
-    plan = Plan(Problem.stated(model, horizon, given, varied), variations, bool(given.get("memory")))
-    protected = problem_inputs(model, given)
+    renormalise, folder = flag("renormalise", given.get("renormalise", False)), given.get("policies_out")
+    _native.check_sweep(typed(given, PROBLEM), "baseline" in given, renormalise)
+    if folder is not None and client is not None:
+        raise ValueError("policies_out does not go with client, whose workers may not see the folder")
+    problem = Problem.stated(model, horizon, given, varied)
+    plan = Plan(problem, variations, bool(given.get("memory")), None, optional_path("policies_out", folder))
+    if "baseline" in given:
+        baseline, left_out = policy_from(given["baseline"], problem, plan.native.widest(), renormalise=renormalise)
+        plan = Plan(problem, variations, plan.memory, baseline, plan.policies_out)
+        warn(left_out)
+    protected = problem_inputs(model, given) + inputs(given.get("baseline"))
     table = plan.native.open(out, report, protected, restart, run)
     total = len(plan.native)
     saved = {index: None if table is None else table.find(plan.native, index) for index in range(total)}

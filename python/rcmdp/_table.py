@@ -36,6 +36,8 @@ class Table:
     labels: list[tuple[str, Column]] = field(default_factory=list)
     # What `lower` and `upper` are to it: "offered", "meant" as its default set, or "spent" by an adversary.
     intervals: str = "offered"
+    # The column that gave the step, with its value at step 0.
+    clock: tuple[str, int] | None = None
     vocabularies: tuple[Vocabulary, Vocabulary] = field(default_factory=lambda: (Vocabulary(), Vocabulary()))
 
     def source(self) -> ReadySource:

@@ -104,7 +104,7 @@ pub(super) fn of(sweep: &Sweep, solver: &Solver) -> String {
         Some(OwnedPolicy::Markov(policy)) => policy.choices().for_each(|own| {
             digest.text(format_args!("{:?} {} {:?} {} {}", own.step, own.state, own.seen, own.action, own.probability));
         }),
-        Some(OwnedPolicy::Memory(policy)) => digest.0.update(&policy.to_json()),
+        Some(OwnedPolicy::Memory(policy)) => digest.text(policy.to_json()),
         None => {}
     }
     digest.numbers([solver.penalty.unwrap_or(f64::INFINITY), solver.settings.verify.into()]);

@@ -5,10 +5,11 @@ use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::Nouns;
 use crate::error::invalid;
 use crate::model::{EndValues, ModelOptions};
 use crate::request::{
-    ComputeOptions, LearnOptions, OfflineOptions, ProblemOptions, QuestionOptions, SearchOptions, Thresholds,
+    ComputeOptions, DecisionOptions, LearnOptions, OfflineOptions, PosteriorOptions, ProblemOptions, QuestionOptions, SearchOptions, Thresholds,
     rate,
 };
 
@@ -65,8 +66,17 @@ impl Keywords<'_> {
             thresholds: self.thresholds()?,
             ..Default::default()
         };
-        fill!(self, options: radius, confidence, order);
+        fill!(self, options: radius, confidence, radius_scale, prior, order);
         Ok(options)
+    }
+
+    pub fn decision(&self) -> PyResult<DecisionOptions> {
+        let nouns = Nouns { states: self.value("call_states")?, actions: self.value("call_actions")? };
+        Ok(DecisionOptions { calibrate: self.value("calibrate")?, seed: self.value("seed")?, nouns })
+    }
+
+    pub fn posterior(&self) -> PyResult<PosteriorOptions> {
+        Ok(PosteriorOptions { posterior: self.value("posterior")?, seed: self.value("seed")? })
     }
 
     pub fn question(&self) -> PyResult<QuestionOptions> {

@@ -1,6 +1,7 @@
 //! `rcmdp._native`, the compiled half of the Python package. `python/rcmdp` checks arguments and is the interface.
 
 mod bridge;
+mod decision;
 mod errors;
 mod features;
 mod frame;
@@ -36,6 +37,8 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
+    use super::decision::{calibrate, compare, describe_extras, explain, posterior, quantiles, tables, totals, why, write_dossier};
+    #[pymodule_export]
     use super::errors::{check_destinations, with_keywords};
     #[pymodule_export]
     use super::features::NativeFeaturePolicy;
@@ -61,7 +64,7 @@ mod native {
     };
     #[pymodule_export]
     use super::rules::{
-        check_feature_sources, check_learning, check_simulated_signal, describe_gap_share, sets_in_full,
+        check_decision, check_draws, check_feature_sources, check_learning, check_simulated_signal, check_sweep, describe_gap_share, sets_in_full,
         settle_problem,
     };
     #[pymodule_export]

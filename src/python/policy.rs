@@ -25,35 +25,38 @@ enum SavedRule<'py> {
 
 #[pymethods]
 impl NativePolicy {
-    #[new]
-    fn new(
+    /// The policy, and what renormalising left out.
+    #[staticmethod]
+    fn of_lines(
         py: Python<'_>,
-        problem: &NativeProblem,
+        target: (PyRef<'_, NativeProblem>, bool),
         steps: Option<PyReadonlyArray1<'_, i64>>,
         states: LabelColumn<'_>,
         actions: LabelColumn<'_>,
         probabilities: PyReadonlyArray1<'_, f64>,
         bits: Vec<(String, PyReadonlyArray1<'_, bool>)>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, Option<String>)> {
+        let (problem, renormalise) = (&*target.0, target.1);
         let lines = states.labels()?.into_iter().zip(actions.labels()?).zip(owned(&probabilities));
         let mut steps = steps.as_ref().map(owned).unwrap_or_default().into_iter();
         let bits: Vec<_> = bits.into_iter().map(|(label, flags)| (label, owned(&flags))).collect();
         let build = || {
             let problem = problem.0.remembering(bits.iter().map(|(label, _)| (label.clone(), None)))?;
-            let mut builder = PolicyBuilder::new(&problem);
+            let mut builder = PolicyBuilder::new(&problem).renormalise(renormalise);
             for (line, ((state, action), probability)) in lines.enumerate() {
                 let seen: Vec<_> = bits.iter().map(|(label, flags)| (label.as_str(), flags[line])).collect();
                 let step = steps.next().map(limits::check_step).transpose()?;
                 builder.add_after(&seen, step.map(|step| step as usize), state, action, probability)?;
             }
-            builder.build()
+            let left_out = builder.left_out();
+            Ok((Self(builder.build()?), left_out))
         };
-        detached(py, || build().map_err(|error| error.at("policy"))).map(Self)
+        detached(py, || build().map_err(|error: crate::Error| error.at("policy")))
     }
 
     #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf, problem: &NativeProblem) -> PyResult<Self> {
-        detached(py, || io::read_policy(path, &problem.0)).map(Self)
+    fn read(py: Python<'_>, path: PathBuf, problem: &NativeProblem, renormalise: bool) -> PyResult<(Self, Option<String>)> {
+        detached(py, || io::read_policy_as(&path, &problem.0, renormalise)).map(|(policy, left_out)| (Self(policy), left_out))
     }
 
     /// The inverse of `rules`.

@@ -14,7 +14,7 @@ use super::model::NativeModel;
 use super::policy::NativePolicy;
 use crate::model::{Ball, Coordinates, Coupling, Problem, ProblemBuilder, Start, ball_from_name};
 use crate::request::{ProblemSettings, Thresholds};
-use crate::{AnyPolicy, Result, Solution, io};
+use crate::{Result, Solution, io};
 
 #[pyclass(frozen, name = "Problem", module = "rcmdp._native")]
 pub(super) struct NativeProblem(pub Problem);
@@ -31,6 +31,8 @@ pub(super) struct Question<'py> {
     is_coupled: bool,
     radius: f64,
     confidence: Option<f64>,
+    radius_scale: Option<f64>,
+    prior: Option<f64>,
     coordinates: Option<(LabelColumn<'py>, PyReadonlyArray2<'py, f64>)>,
     at_least: Vec<(String, f64)>,
     at_most: Vec<(String, f64)>,
@@ -63,6 +65,8 @@ impl Question<'_> {
             coupling: if self.is_coupled { Coupling::State } else { Coupling::Row },
             radius: self.radius,
             confidence: self.confidence,
+            radius_scale: self.radius_scale,
+            prior: self.prior,
             thresholds: Thresholds { at_least: self.at_least.clone(), at_most: self.at_most.clone() },
         };
         let (discount, asked, end_values) = (self.discount, self.asked.question()?, self.asked.end_values()?);
@@ -89,6 +93,16 @@ impl NativeProblem {
     fn bounds(&self) -> Vec<&str> {
         let names = self.0.model().signals().enumerate();
         names.filter(|(column, _)| self.0.is_bound(*column)).map(|(_, (name, _))| name).collect()
+    }
+
+    /// The model as it is solved, with any radii from its counts.
+    fn model(&self) -> NativeModel {
+        NativeModel(self.0.model().clone())
+    }
+
+    /// The question on the posterior mean, if there are counts.
+    fn posterior_mean(&self, py: Python<'_>) -> PyResult<Option<Self>> {
+        super::bridge::detached(py, || self.0.has_counts().then(|| self.0.posterior_mean().map(Self)).transpose())
     }
 
     /// Whether a certificate can be had for its kind of question.
@@ -127,6 +141,7 @@ fn values<P>(solution: &Solution<P>) -> String {
     let mut values = json!(solution);
     values["reward"] = exactly(solution.reward);
     solution.error.into_iter().for_each(|error| values["error"] = exactly(error));
+    solution.restriction.iter().for_each(|own| values["restriction"]["unrestricted"] = exactly(own.unrestricted));
     for (index, constraint) in solution.constraints.iter().enumerate() {
         let own = &mut values["constraints"][index];
         (own["value"], own["attainable"]) = (exactly(constraint.value), exactly(constraint.attainable));
@@ -181,9 +196,6 @@ pub(super) fn evaluate(
     policy: EitherPolicy,
     run: Run<'_>,
 ) -> PyResult<String> {
-    let judged = run.whole(py, |solver, _| match policy.get() {
-        AnyPolicy::Markov(policy) => solver.evaluate(&problem.0, policy),
-        AnyPolicy::Memory(policy) => solver.evaluate_with_memory(&problem.0, policy),
-    })?;
+    let judged = run.whole(py, |solver, _| solver.evaluate_any(&problem.0, policy.get()))?;
     Ok(values(&judged))
 }

@@ -30,6 +30,23 @@ pub(super) fn check_learning(keywords: Keywords<'_>, has_horizon: bool) -> PyRes
 }
 
 #[pyfunction]
+pub(super) fn check_decision(keywords: Keywords<'_>, has_report: bool, has_baseline: bool, renormalises: bool) -> PyResult<()> {
+    keywords.decision()?.check(&keywords.problem()?, &keywords.search()?, has_report, has_baseline)?;
+    Ok(request::check_renormalising(renormalises, has_baseline)?)
+}
+
+#[pyfunction]
+pub(super) fn check_draws(keywords: Keywords<'_>) -> PyResult<()> {
+    Ok(keywords.posterior()?.draws(&keywords.problem()?).map(drop)?)
+}
+
+#[pyfunction]
+pub(super) fn check_sweep(keywords: Keywords<'_>, has_baseline: bool, renormalises: bool) -> PyResult<()> {
+    keywords.problem()?.check_prior(&[], false)?;
+    Ok(request::check_renormalising(renormalises, has_baseline)?)
+}
+
+#[pyfunction]
 pub(super) fn check_feature_sources(given: usize) -> PyResult<()> {
     Ok(request::check_feature_sources(given)?)
 }

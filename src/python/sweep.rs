@@ -6,9 +6,10 @@ use pyo3::prelude::*;
 use serde_json::json;
 
 use super::bridge::{Run, detached};
+use super::memory::EitherPolicy;
 use super::problem::NativeProblem;
 use crate::error::invalid;
-use crate::io::sweep_table::{sweep_cells, sweep_columns};
+use crate::io::sweep_line::{sweep_cells, sweep_columns};
 use crate::io::{self, SweepTable, report};
 use crate::request::Spelling;
 use crate::{Axis, Point, Result, Sweep, SweepResult};
@@ -41,10 +42,19 @@ impl NativeSweep {
         problem: &NativeProblem,
         vary: Vec<(String, Vec<String>)>,
         memory: bool,
+        baseline: Option<EitherPolicy>,
+        policies_out: Option<PathBuf>,
     ) -> PyResult<Self> {
         let axes = vary.iter().map(|(name, values)| Axis::parse(&problem.0, name, values));
         let build = || Sweep::new(&problem.0, axes.collect::<Result<Vec<_>>>()?);
-        detached(py, || build().map_err(|error| error.at("vary"))).map(|sweep| Self(sweep.memory(memory)))
+        let sweep = detached(py, || build().map_err(|error| error.at("vary")))?.memory(memory);
+        let sweep = baseline.iter().fold(sweep, |sweep, policy| sweep.baseline(policy.get()));
+        Ok(Self(policies_out.into_iter().fold(sweep, Sweep::policies_out)))
+    }
+
+    /// For each set, the problem in which its adversary can go the farthest.
+    fn widest(&self, py: Python<'_>) -> PyResult<Vec<NativeProblem>> {
+        detached(py, || self.0.widest().into_iter().map(|point| self.0.problem_at(point).map(NativeProblem)).collect())
     }
 
     fn __len__(&self) -> usize {
@@ -58,11 +68,10 @@ impl NativeSweep {
     /// The saved table, the one for people, and the warnings, as JSON. A table starts with its header.
     fn tabulate(&self, results: Vec<String>) -> PyResult<String> {
         let (results, problem) = (parse_all(&results)?, self.0.problem());
-        let constraints = problem.constraints();
-        let mut saved = vec![json!(sweep_columns(problem))];
+        let mut saved = vec![json!(sweep_columns(&self.0))];
         saved.extend(results.iter().map(|result| json!(sweep_cells(problem, result))));
-        let mut shown = vec![report::column_names(problem)];
-        shown.extend(results.iter().map(|result| report::shown_cells(constraints, result)));
+        let mut shown = vec![report::column_names(&self.0)];
+        shown.extend(results.iter().map(report::shown_cells));
         Ok(json!({"saved": saved, "shown": shown, "warnings": SweepResult::distinct_warnings(&results)})
             .to_string())
     }
