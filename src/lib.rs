@@ -57,13 +57,15 @@ mod solver;
 mod sweep;
 
 pub use decide::{
-    Alternative, Briefing, Calibrated, Calibration, Chance, Comparison, Dossier, Draws, Explanation, Guideline,
-    Instruction, Nouns, Posterior, Reasons, Standing, Tables, Total, Totals,
+    Alternative, Briefing, Calibrated, Calibration, Chance, Comparison, Dossier, Draws, Explanation,
+    Guideline, Instruction, Nouns, Posterior, Reasons, Standing, Tables, Total, Totals,
 };
 pub use engine::{BackendKind, Dual};
 pub use error::{Error, Result};
 pub use gpu::{Adapter, adapters};
-pub use inspect::{Adversary, AnyPolicy, Episodes, Exposure, PreparedRows, Quantile, Rollouts, Spread, WorstLaws};
+pub use inspect::{
+    Adversary, AnyPolicy, Episodes, Exposure, PreparedRows, Quantile, Rollouts, Spread, WorstLaws,
+};
 pub use learn::offline;
 pub use learn::{
     Draw, Learner, Magnitude, Query, SampleBound, Sampled, SignalSpec, Simulator, SimulatorError,
@@ -75,6 +77,8 @@ pub use model::{
 };
 pub use progress::Progress;
 pub use random::Random;
-pub use solution::{Certificate, ConstraintValue, Evaluation, FrontierPoint, Restriction, Seconds, Solution, Status};
+pub use solution::{
+    Certificate, ConstraintValue, Evaluation, FrontierPoint, Restriction, Seconds, Solution, Status,
+};
 pub use solver::Solver;
 pub use sweep::{Axis, Baseline, Point, Sweep, SweepResult};

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BackendKind, Calibration};
 use crate::brief::brief;
 use crate::model::{Policy, Problem, Sense};
+use crate::{BackendKind, Calibration};
 
 /// Whether the returned policy meets the constraints, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,7 +83,9 @@ impl fmt::Display for Restriction {
         let unrestricted = brief(self.unrestricted);
         match self.cost {
             Some(0.0) => f.write_str("; that costs nothing"),
-            Some(cost) => write!(f, "; that costs {}, against {unrestricted} with no restriction", brief(cost)),
+            Some(cost) => {
+                write!(f, "; that costs {}, against {unrestricted} with no restriction", brief(cost))
+            }
             None => Ok(()),
         }
     }

@@ -248,8 +248,19 @@ impl Solver {
 
     /// `spent` is the part of any time limit that has gone already.
     pub(crate) fn searching(self, search: &SearchOptions, spent: Duration) -> Self {
-        let SearchOptions { penalty, certify, frontier, gap, time_limit, deterministic, stationary, memory: _ } = *search;
-        let solver = Self { penalty, shape: Shape { deterministic, stationary }, ..self }.certify(certify).frontier(frontier);
+        let SearchOptions {
+            penalty,
+            certify,
+            frontier,
+            gap,
+            time_limit,
+            deterministic,
+            stationary,
+            memory: _,
+        } = *search;
+        let solver = Self { penalty, shape: Shape { deterministic, stationary }, ..self }
+            .certify(certify)
+            .frontier(frontier);
         let solver = gap.into_iter().fold(solver, Self::gap);
         time_limit.after(spent).into_iter().fold(solver, Self::time_limit)
     }
@@ -263,7 +274,16 @@ impl Solver {
         let Request { certify, frontier, gap, time_limit } = self.request;
         let time_limit = TimeLimit { seconds: time_limit.map(|limit| limit.as_secs_f64()) };
         let Shape { deterministic, stationary } = self.shape;
-        SearchOptions { penalty: self.penalty, memory: false, deterministic, stationary, certify, frontier, gap, time_limit }
+        SearchOptions {
+            penalty: self.penalty,
+            memory: false,
+            deterministic,
+            stationary,
+            certify,
+            frontier,
+            gap,
+            time_limit,
+        }
     }
 
     fn after_search<P>(&self, mut solution: Solution<P>, swamping: Option<String>) -> Solution<P> {

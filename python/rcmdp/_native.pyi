@@ -38,29 +38,25 @@ __all__ = [
     "Sweep",
     "SweepTable",
     "adversary",
-    "chain",
     "calibrate",
-    "compare",
-    "describe_extras",
-    "explain",
-    "posterior",
-    "quantiles",
-    "tables",
-    "totals",
-    "why",
-    "write_dossier",
+    "chain",
     "check_decision",
-    "check_draws",
-    "check_sweep",
     "check_destinations",
+    "check_draws",
     "check_feature_sources",
     "check_learning",
     "check_simulated_signal",
+    "check_sweep",
     "column_key",
+    "compare",
+    "describe_extras",
     "describe_gap_share",
     "evaluate",
+    "explain",
     "model_files",
     "offline",
+    "posterior",
+    "quantiles",
     "read_coordinates",
     "read_end_values",
     "read_start",
@@ -73,7 +69,11 @@ __all__ = [
     "solve",
     "solve_with_memory",
     "table_roles",
+    "tables",
+    "totals",
+    "why",
     "with_keywords",
+    "write_dossier",
 ]
 
 ABOUT_STORED_ZEROS: str
@@ -193,7 +193,14 @@ class Sampled:
 
 @final
 class Sweep:
-    def __new__(cls, problem: Problem, vary: list[tuple[str, list[str]]], memory: bool, baseline: Policy | MemoryPolicy | None, policies_out: str | None) -> Self: ...
+    def __new__(
+        cls,
+        problem: Problem,
+        vary: list[tuple[str, list[str]]],
+        memory: bool,
+        baseline: Policy | MemoryPolicy | None,
+        policies_out: str | None,
+    ) -> Self: ...
     def widest(self) -> list[Problem]: ...
     def __len__(self) -> int: ...
     def solve(self, index: int, run: Run) -> str: ...
@@ -249,9 +256,15 @@ def calibrate(problem: Problem, probability: float, seed: int, run: Run) -> _Sol
 def totals(problem: Problem, policy: Policy | MemoryPolicy, run: Run) -> str: ...
 def posterior(problem: Problem, policy: Policy | MemoryPolicy, draws: tuple[int, int], run: Run) -> _Drawn: ...
 def quantiles(totals: Floats) -> list[tuple[float, float]]: ...
-def compare(problem: Problem, policies: list[tuple[str, Policy | MemoryPolicy]], draws: tuple[int, int] | None, run: Run) -> tuple[str, list[_Drawn]]: ...
-def explain(problem: Problem, policy: Policy | MemoryPolicy, wording: tuple[_Keywords, int], run: Run) -> tuple[str, Policy]: ...
+def compare(
+    problem: Problem, policies: list[tuple[str, Policy | MemoryPolicy]], draws: tuple[int, int] | None, run: Run
+) -> tuple[str, list[_Drawn]]: ...
+def explain(
+    problem: Problem, policy: Policy | MemoryPolicy, wording: tuple[_Keywords, int], run: Run
+) -> tuple[str, Policy]: ...
 def why(problem: Problem, policy: Policy | MemoryPolicy, place: tuple[str, int | None, list[str]], run: Run) -> str: ...
-def tables(problem: Problem, policy: Policy | MemoryPolicy, signal: str, run: Run) -> tuple[str, list[str], list[_Array]]: ...
+def tables(
+    problem: Problem, policy: Policy | MemoryPolicy, signal: str, run: Run
+) -> tuple[str, list[str], list[_Array]]: ...
 def write_dossier(problem: Problem, policy: Policy | MemoryPolicy, page: Page, run: Run) -> None: ...
 def describe_extras(extras: str) -> list[tuple[str, str]]: ...

@@ -20,8 +20,9 @@ from ._model import Model
 from ._places import PerState, start_from
 from ._policy import Policy
 from ._problem import destinations, inputs
-from ._result import Values, unless_interrupted, values_from
+from ._result import unless_interrupted
 from ._running import RunOptions, running
+from ._values import Values, values_from
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -88,7 +88,9 @@ def solve(model: Model | Path, horizon: Horizon = None, **options: Unpack[SolveO
     found = values_from(values)
     if found["calibration"] is not None:
         ball = "chi2" if problem.question.ball == "chi2" else "kl"
-        problem = Problem(problem.model, replace(problem.question, ball=ball, radius_scale=found["calibration"].radius_scale))
+        problem = Problem(
+            problem.model, replace(problem.question, ball=ball, radius_scale=found["calibration"].radius_scale)
+        )
     result = Result(**found, policy=policy, _problem=problem, certificate=certificate_from(values))
     if model_out is not None:
         problem.model._sibling(problem.native.model()).save(model_out)

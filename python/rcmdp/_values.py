@@ -130,7 +130,11 @@ class Values(Record):
     def to_frame(self) -> "pd.DataFrame":
         """A row for the reward, and one for each constraint."""
         rows = [{"name": "reward", "value": self.reward, "error": self.error}, *map(asdict, self.constraints)]
-        names = [name for name in Constraint.__dataclass_fields__ if name != "price" and (name != "error" or self.error is not None)]
+        names = [
+            name
+            for name in Constraint.__dataclass_fields__
+            if name != "price" and (name != "error" or self.error is not None)
+        ]
         return frame_of({name: [row.get(name) for row in rows] for name in names})
 
     def _objective(self) -> tuple[str, str]:
@@ -174,5 +178,3 @@ def values_from(text: str, *, quietly: bool = False) -> dict[str, Any]:
         "constraints": tuple(Constraint(**constraint) for constraint in constraints),
         "warnings": tuple(map(_native.with_keywords, found["warnings"])) if quietly else warn(found["warnings"]),
     }
-
-

@@ -47,7 +47,8 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     summary.warn(&warnings).warn(&common.unused());
     if let Some(state) = &args.state {
         let seen: Vec<&str> = args.seen.iter().map(|label| label.trim()).collect();
-        let reasons = common.with_solver(|solver| solver.why(&problem, policy.get(), state.trim(), args.step, &seen))?;
+        let reasons = common
+            .with_solver(|solver| solver.why(&problem, policy.get(), state.trim(), args.step, &seen))?;
         summary.fields(&reasons).print_as(common, &reasons)?;
     } else {
         let explanation = common.with_solver(|solver| solver.explain(&problem, policy.get(), &args.nouns))?;

@@ -14,12 +14,19 @@ pub(super) struct Reading {
 
 impl Reading {
     /// A policy of whichever kind, which must cover all that each of the problems can reach. It fits the last of them.
-    pub fn policy(self, path: &Path, problems: &[Problem], warnings: &mut Vec<String>) -> Result<OwnedPolicy> {
+    pub fn policy(
+        self,
+        path: &Path,
+        problems: &[Problem],
+        warnings: &mut Vec<String>,
+    ) -> Result<OwnedPolicy> {
         if io::holds_memory_policy(path) {
             return Ok(OwnedPolicy::Memory(io::read_memory_policy(path)?));
         }
         let (last, others) = problems.split_last().expect("there is a problem");
-        others.iter().try_for_each(|problem| io::read_policy_as(path, problem, self.renormalise).map(drop))?;
+        others
+            .iter()
+            .try_for_each(|problem| io::read_policy_as(path, problem, self.renormalise).map(drop))?;
         let (policy, left_out) = io::read_policy_as(path, last, self.renormalise)?;
         warnings.extend(left_out);
         Ok(OwnedPolicy::Markov(policy))

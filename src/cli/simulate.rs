@@ -50,7 +50,8 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let (episodes, name) = match under.to_str() {
         Some("nominal") => (play_own(&problem)?, "the nominal model".to_owned()),
         Some("worst-case") => {
-            let Adversary { problem, policy, signal, .. } = target.adversary(&problem, given.get(), common)?;
+            let Adversary { problem, policy, signal, .. } =
+                target.adversary(&problem, given.get(), common)?;
             (play(&problem, (&policy).into())?, format!("the worst case for {signal}"))
         }
         _ => {

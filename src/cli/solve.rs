@@ -59,20 +59,28 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let started = Instant::now();
     let problem = args.problem.load_for(&[])?;
     let mut warnings = Vec::new();
-    let read = |path: &PathBuf| args.reading.policy(path, &problem.worlds(problem.has_counts())?, &mut warnings);
+    let read =
+        |path: &PathBuf| args.reading.policy(path, &problem.worlds(problem.has_counts())?, &mut warnings);
     let baseline = args.baseline.as_ref().map(read).transpose()?;
     let load = started.elapsed();
-    let mut delivery = Delivery { args, common, search, load, baseline, warnings, summary: Summary::default() };
+    let mut delivery =
+        Delivery { args, common, search, load, baseline, warnings, summary: Summary::default() };
     let write_markov = |path: &Path, policy: &Policy| io::write_policy(path, policy);
     let status = if let Some(probability) = args.decision.calibrate {
         let seed = args.decision.seed.unwrap_or(0);
-        let found = common.with_solver(|solver| solver.searching(&search, load).calibrate(&problem, probability, seed))?;
+        let found = common
+            .with_solver(|solver| solver.searching(&search, load).calibrate(&problem, probability, seed))?;
         delivery.deliver(&found.problem, found.solution, write_markov)?
     } else if search.memory {
-        let solution = common.with_solver(|solver| solver.searching(&search, load).solve_with_memory(&problem))?;
+        let solution =
+            common.with_solver(|solver| solver.searching(&search, load).solve_with_memory(&problem))?;
         let size = solution.policy.memory_size();
-        let status = delivery.deliver(&problem, solution, |path, policy| io::write_memory_policy(path, policy))?;
-        delivery.summary.line("Memory", format_args!("up to {size} in a state")).fields(serde_json::json!({"memory_size": size}));
+        let status =
+            delivery.deliver(&problem, solution, |path, policy| io::write_memory_policy(path, policy))?;
+        delivery
+            .summary
+            .line("Memory", format_args!("up to {size} in a state"))
+            .fields(serde_json::json!({"memory_size": size}));
         status
     } else {
         let solution = common.with_solver(|solver| solver.searching(&search, load).solve(&problem))?;
@@ -96,7 +104,12 @@ struct Delivery<'a> {
 
 impl Delivery<'_> {
     /// Saves what was asked for, fills in the summary, and returns the exit code.
-    fn deliver<P>(&mut self, problem: &Problem, mut solution: Solution<P>, save: impl Fn(&Path, &P) -> Result<()>) -> Result<u8>
+    fn deliver<P>(
+        &mut self,
+        problem: &Problem,
+        mut solution: Solution<P>,
+        save: impl Fn(&Path, &P) -> Result<()>,
+    ) -> Result<u8>
     where
         for<'a> &'a P: Into<AnyPolicy<'a>>,
     {
@@ -120,7 +133,9 @@ impl Delivery<'_> {
             let briefing = briefing.nouns(args.decision.nouns.clone()).seed(args.decision.seed.unwrap_or(0));
             let briefing = self.baseline.iter().fold(briefing, |own, baseline| own.baseline(baseline.get()));
             let search = &self.search;
-            let dossier = common.with_solver(|solver| solver.searching(search, Duration::ZERO).dossier(problem, &solution, &briefing))?;
+            let dossier = common.with_solver(|solver| {
+                solver.searching(search, Duration::ZERO).dossier(problem, &solution, &briefing)
+            })?;
             io::write_dossier(path, &dossier)?;
         }
         summary.problem(problem).saved("Policy", &args.policy_out).saved("Frontier", &args.frontier_out);

@@ -139,8 +139,17 @@ impl Summary {
         }
         solution.constraints.iter().for_each(|constraint| _ = self.line("Constraint", describe(constraint)));
         for ConstraintValue { name, price, .. } in &solution.constraints {
-            let (objective, effect) = (objective.name.unwrap_or("reward"), if objective.minimizes { "save" } else { "buy" });
-            let priced = |price: f64| ("Price", format!("a unit more of room on {name} would {effect} about {} of {objective}", rough(price)));
+            let (objective, effect) =
+                (objective.name.unwrap_or("reward"), if objective.minimizes { "save" } else { "buy" });
+            let priced = |price: f64| {
+                (
+                    "Price",
+                    format!(
+                        "a unit more of room on {name} would {effect} about {} of {objective}",
+                        rough(price)
+                    ),
+                )
+            };
             self.lines(price.filter(|&price| price > 0.0).map(priced));
         }
         self.lines(solution.restriction.map(|own| ("Restricted", own.to_string())));

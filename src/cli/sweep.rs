@@ -75,7 +75,8 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let sweep = Sweep::new(&problem, axes)?.memory(args.search.memory);
     let (mut sweep, mut warnings) = (args.policies_out.iter().fold(sweep, Sweep::policies_out), Vec::new());
     if let Some(path) = &args.baseline {
-        let widest = sweep.widest().into_iter().map(|point| sweep.problem_at(point)).collect::<Result<Vec<_>>>()?;
+        let widest =
+            sweep.widest().into_iter().map(|point| sweep.problem_at(point)).collect::<Result<Vec<_>>>()?;
         sweep = sweep.baseline(args.reading.policy(path, &widest, &mut warnings)?.get());
     }
     let solver = args.solver(common.quiet_solver());

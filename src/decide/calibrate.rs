@@ -66,7 +66,8 @@ impl Calibration {
     /// Its findings as lines of text, each with a heading.
     pub(crate) fn lines(&self) -> [(&'static str, String); 4] {
         let Self { probability, radius_scale, prior, coverage, constraints_hold, draws, solves } = *self;
-        let constraints = constraints_hold.map_or(String::new(), |share| format!(", and the constraints in {}", percent(share)));
+        let constraints = constraints_hold
+            .map_or(String::new(), |share| format!(", and the constraints in {}", percent(share)));
         [
             ("Calibrated", format!("a row of n counts has the radius {}/n, found in {solves} solves", brief(radius_scale))),
             ("Coverage", format!("the reported values hold in {} of {draws} fresh models{constraints}", percent(coverage))),
@@ -90,7 +91,9 @@ impl Calibration {
 
 impl fmt::Display for Calibration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&super::text::aligned(&self.lines().map(|(heading, text)| vec![heading.to_owned(), text])))
+        f.write_str(&super::text::aligned(
+            &self.lines().map(|(heading, text)| vec![heading.to_owned(), text]),
+        ))
     }
 }
 
@@ -124,7 +127,8 @@ fn claims<'a>(found: &'a Calibrated, drawn: &'a Posterior) -> impl Iterator<Item
 
 fn coverage(found: &Calibrated, drawn: &Posterior) -> f64 {
     let claims: Vec<_> = claims(found, drawn).collect();
-    let is_covered = |draw: &usize| claims.iter().all(|(signal, value, totals)| holds(signal.sign, totals[*draw], *value));
+    let is_covered =
+        |draw: &usize| claims.iter().all(|(signal, value, totals)| holds(signal.sign, totals[*draw], *value));
     (0..drawn.draws).filter(is_covered).count() as f64 / drawn.draws as f64
 }
 
@@ -173,20 +177,33 @@ impl Solver {
         let solution = &mut found.solution;
         solution.warnings.extend(explain_shortfall(&calibration));
         solution.calibration = Some(calibration);
-        solution.seconds.solve = started.elapsed().as_secs_f64() - solution.seconds.prepare - solution.seconds.verify;
+        solution.seconds.solve =
+            started.elapsed().as_secs_f64() - solution.seconds.prepare - solution.seconds.verify;
         Ok(found)
     }
 
     /// Always in f64, since a signal that is certain must be seen to hold.
     fn draw_for(&self, found: &Calibrated, draws: Draws) -> Result<Posterior> {
-        self.clone().verify(true).posterior_of(&found.problem, (&found.solution.policy).into(), draws, own_signals)
+        self.clone().verify(true).posterior_of(
+            &found.problem,
+            (&found.solution.policy).into(),
+            draws,
+            own_signals,
+        )
     }
 
-    fn try_scale(&self, problem: &Problem, root: f64, left: Option<Duration>, (probability, draws): (f64, Draws)) -> Result<Trial> {
+    fn try_scale(
+        &self,
+        problem: &Problem,
+        root: f64,
+        left: Option<Duration>,
+        (probability, draws): (f64, Draws),
+    ) -> Result<Trial> {
         // A scale of few digits can be typed again.
         let scale = format!("{:.2e}", root * root).parse().unwrap_or(root * root);
         let problem = problem.to_builder().radius_scale(scale).build()?;
-        let solver = left.into_iter().fold(self.clone().verify(true), |solver, left| solver.time_limit(left / 2));
+        let solver =
+            left.into_iter().fold(self.clone().verify(true), |solver, left| solver.time_limit(left / 2));
         let found = Calibrated { solution: solver.solve(&problem)?, problem };
         let drawn = self.draw_for(&found, draws)?;
 
@@ -206,7 +223,12 @@ impl Solver {
             }
         }
         factors.sort_unstable_by(f64::total_cmp);
-        Ok(Trial { root, coverage: coverage(&found, &drawn), factor: Spread::quantile_of(&factors, probability), found })
+        Ok(Trial {
+            root,
+            coverage: coverage(&found, &drawn),
+            factor: Spread::quantile_of(&factors, probability),
+            found,
+        })
     }
 }
 

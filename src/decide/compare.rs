@@ -77,7 +77,12 @@ impl Solver {
     /// assert!(comparison.policies[1].differences[0].worst_case > Some(0.0));
     /// # Ok::<(), rcmdp::Error>(())
     /// ```
-    pub fn compare(&self, problem: &Problem, policies: &[(&str, AnyPolicy)], draws: Option<Draws>) -> Result<Comparison> {
+    pub fn compare(
+        &self,
+        problem: &Problem,
+        policies: &[(&str, AnyPolicy)],
+        draws: Option<Draws>,
+    ) -> Result<Comparison> {
         require!(!policies.is_empty(), "there are no policies to compare");
         let (mut standings, mut warnings) = (Vec::new(), problem.warnings());
         let exact = self.clone().verify(true);
@@ -88,23 +93,39 @@ impl Solver {
                 let posterior = draws.map(|draws| self.posterior(problem, policy, draws)).transpose()?;
                 warnings.extend(totals.warnings.iter().map(|warning| format!("{name}: {warning}")));
                 let (name, totals) = (name.to_owned(), totals.signals);
-                Ok(Standing { name, reward, constraints, totals, differences: Vec::new(), posterior, beats_first: None })
+                Ok(Standing {
+                    name,
+                    reward,
+                    constraints,
+                    totals,
+                    differences: Vec::new(),
+                    posterior,
+                    beats_first: None,
+                })
             };
             standings.push(judge().map_err(|error: crate::Error| error.at(name))?);
         }
-        let is_shared = |total: &&Total| standings.iter().all(|own| own.totals.iter().any(|own| own.name == total.name));
+        let is_shared =
+            |total: &&Total| standings.iter().all(|own| own.totals.iter().any(|own| own.name == total.name));
         let first: Vec<Total> = standings[0].totals.iter().filter(is_shared).cloned().collect();
-        let objective_of = |own: &Standing| Some(own.posterior.as_ref()?.totals_of(problem.objective())?.to_vec());
+        let objective_of =
+            |own: &Standing| Some(own.posterior.as_ref()?.totals_of(problem.objective())?.to_vec());
         let (firsts, sign) = (objective_of(&standings[0]), problem.signals()[0].sign);
         for standing in &mut standings {
             standing.totals.retain(|own| first.iter().any(|first| first.name == own.name));
-            standing.differences = standing.totals.iter().zip(&first).map(|(own, first)| difference(own, first)).collect();
+            standing.differences =
+                standing.totals.iter().zip(&first).map(|(own, first)| difference(own, first)).collect();
             standing.beats_first = objective_of(standing).zip(firsts.as_ref()).map(|(own, firsts)| {
-                let wins = own.iter().zip(firsts).filter(|&(&own, &first)| !super::posterior::holds(sign, first, own));
+                let wins = own
+                    .iter()
+                    .zip(firsts)
+                    .filter(|&(&own, &first)| !super::posterior::holds(sign, first, own));
                 wins.count() as f64 / own.len() as f64
             });
         }
-        warnings.extend(self.for_given_policy(true).1.into_iter().filter(|_| self.settings.verify || draws.is_none()));
+        warnings.extend(
+            self.for_given_policy(true).1.into_iter().filter(|_| self.settings.verify || draws.is_none()),
+        );
         Ok(Comparison { objective: problem.objective().to_owned(), policies: standings, warnings })
     }
 }
@@ -117,12 +138,18 @@ impl Comparison {
     /// A column for each policy. The first row has their names, and the first column says what each row is.
     pub(crate) fn table(&self) -> Vec<Vec<String>> {
         let mut rows = vec![self.row(String::new(), |_, own| own.name.clone())];
-        let is_robust = self.policies.iter().flat_map(|own| &own.totals).any(|total| total.lowest != total.highest);
+        let is_robust =
+            self.policies.iter().flat_map(|own| &own.totals).any(|total| total.lowest != total.highest);
         for (signal, total) in self.policies[0].totals.iter().enumerate() {
             let mut add = |case: &str, value: fn(&Total) -> f64| {
                 rows.push(self.row(format!("{}{case}", total.name), |at, own| {
-                    let (value, change) = (brief(value(&own.totals[signal])), value(&own.differences[signal]));
-                    if at == 0 { value } else { format!("{value} ({}{})", if change < 0.0 { "" } else { "+" }, brief(change)) }
+                    let (value, change) =
+                        (brief(value(&own.totals[signal])), value(&own.differences[signal]));
+                    if at == 0 {
+                        value
+                    } else {
+                        format!("{value} ({}{})", if change < 0.0 { "" } else { "+" }, brief(change))
+                    }
                 }));
             };
             add(if is_robust { ", nominal" } else { "" }, |own| own.nominal);
@@ -134,8 +161,11 @@ impl Comparison {
             }
         }
         for (index, asked) in self.policies[0].constraints.iter().enumerate() {
-            let verdict = |_, own: &Standing| (if own.constraints[index].met { "met" } else { "NOT MET" }).to_owned();
-            rows.push(self.row(format!("{} {} {}", asked.name, bound_words(asked.sense), asked.threshold), verdict));
+            let verdict =
+                |_, own: &Standing| (if own.constraints[index].met { "met" } else { "NOT MET" }).to_owned();
+            rows.push(
+                self.row(format!("{} {} {}", asked.name, bound_words(asked.sense), asked.threshold), verdict),
+            );
         }
         rows
     }
@@ -148,12 +178,14 @@ impl Comparison {
         };
         let spreads = first.signals.iter().map(|spread| {
             row(format!("{}, in 95% of models", spread.name), &|own| {
-                let [low, _, high] = own.signals.iter().find(|own| own.name == spread.name)?.central().map(brief);
+                let [low, _, high] =
+                    own.signals.iter().find(|own| own.name == spread.name)?.central().map(brief);
                 Some(format!("{low} to {high}"))
             })
         });
         let chances = first.constraints.iter().enumerate().map(|(index, asked)| {
-            let heading = format!("chance that {} is {} {}", asked.name, bound_words(asked.sense), asked.threshold);
+            let heading =
+                format!("chance that {} is {} {}", asked.name, bound_words(asked.sense), asked.threshold);
             row(heading, &|own| Some(percent(own.constraints[index].chance)))
         });
         let wins = self.row(format!("chance of a better {} than the first", self.objective), |at, own| {

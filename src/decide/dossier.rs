@@ -91,14 +91,25 @@ fn optional<T>(part: &str, outcome: Result<T>, warnings: &mut Vec<String>) -> Re
 impl Solver {
     /// Explains a solution, compares it with the plan that trusts the model and with any baseline, draws models where
     /// there are counts, and finds the states that the adversary exploits.
-    pub fn dossier<'a, P>(&self, problem: &Problem, solution: &'a Solution<P>, briefing: &Briefing) -> Result<Dossier>
+    pub fn dossier<'a, P>(
+        &self,
+        problem: &Problem,
+        solution: &'a Solution<P>,
+        briefing: &Briefing,
+    ) -> Result<Dossier>
     where
         &'a P: Into<AnyPolicy<'a>>,
     {
         self.dossier_of(problem, (&solution.policy).into(), solution.into(), briefing)
     }
 
-    pub(crate) fn dossier_of(&self, problem: &Problem, policy: AnyPolicy, mut verdict: Verdict, briefing: &Briefing) -> Result<Dossier> {
+    pub(crate) fn dossier_of(
+        &self,
+        problem: &Problem,
+        policy: AnyPolicy,
+        mut verdict: Verdict,
+        briefing: &Briefing,
+    ) -> Result<Dossier> {
         let warnings = &mut verdict.warnings;
         let explanation = optional("the rules", self.explain(problem, policy, &briefing.nouns), warnings)?;
         let mut planner = Solver { request: Default::default(), ..self.clone() };
@@ -116,15 +127,21 @@ impl Solver {
         let comparison = self.compare(problem, &policies, draws)?;
 
         let mut exploited: Vec<(String, Vec<_>)> = Vec::new();
-        for name in problem.signals().iter().filter(|_| problem.is_robust()).map(|&signal| problem.name_of(signal)) {
+        for name in
+            problem.signals().iter().filter(|_| problem.is_robust()).map(|&signal| problem.name_of(signal))
+        {
             if exploited.iter().any(|(known, _)| known == name) {
                 continue;
             }
             let part = format!("the states that matter to {name}");
-            let states = optional(&part, self.adversary(problem, policy, name), warnings)?.map_or(Vec::new(), |own| own.states);
+            let states = optional(&part, self.adversary(problem, policy, name), warnings)?
+                .map_or(Vec::new(), |own| own.states);
             let total: f64 = states.iter().map(|state| state.harm).sum();
             let top = states.into_iter().take(EXPLOITED_STATES).map(|state| (state.harm / total, state));
-            exploited.push((name.to_owned(), top.filter(|(share, _)| *share > 1e-9).map(|(share, state)| (state, share)).collect()));
+            exploited.push((
+                name.to_owned(),
+                top.filter(|(share, _)| *share > 1e-9).map(|(share, state)| (state, share)).collect(),
+            ));
         }
         Ok(Dossier {
             title: briefing.title.clone(),

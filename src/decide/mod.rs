@@ -21,6 +21,5 @@ pub use reasons::{Alternative, Reasons};
 pub use tables::Tables;
 pub use totals::{Total, Totals};
 
-pub(crate) use dossier::Verdict;
 pub(crate) use explain::{Picture, Stretch};
 pub(crate) use text::{bound_words, percent};

@@ -36,7 +36,13 @@ impl Tables {
     }
 
     /// The same when one action is taken first, and the policy is followed from then on.
-    pub fn q(&self, step: usize, state: impl Into<Label>, seen: &[&str], action: impl Into<Label>) -> Option<f64> {
+    pub fn q(
+        &self,
+        step: usize,
+        state: impl Into<Label>,
+        seen: &[&str],
+        action: impl Into<Label>,
+    ) -> Option<f64> {
         let node = self.node(step, &state.into(), seen)?;
         let action = self.problem.model().actions().index_of(&action.into())?;
         Some(self.q[step][self.problem.layer(step).row_of(node, action)?])
@@ -57,7 +63,8 @@ impl Tables {
     pub(super) fn node(&self, step: usize, state: &Label, seen: &[&str]) -> Option<usize> {
         let table = self.problem.table();
         let bits = table.watched.iter().enumerate();
-        let copy: usize = bits.map(|(bit, watch)| usize::from(seen.contains(&watch.name.as_str())) << bit).sum();
+        let copy: usize =
+            bits.map(|(bit, watch)| usize::from(seen.contains(&watch.name.as_str())) << bit).sum();
         Some(copy * table.copy_size() + table.states.index_of(state)?).filter(|_| step < self.q.len())
     }
 }
@@ -74,7 +81,12 @@ impl Solver {
     /// assert!((tables.value(0, 0, &[]).unwrap() - solution.reward).abs() < 1e-9);
     /// # Ok::<(), rcmdp::Error>(())
     /// ```
-    pub fn tables<'a>(&self, problem: &Problem, policy: impl Into<AnyPolicy<'a>>, signal: &str) -> Result<Tables> {
+    pub fn tables<'a>(
+        &self,
+        problem: &Problem,
+        policy: impl Into<AnyPolicy<'a>>,
+        signal: &str,
+    ) -> Result<Tables> {
         let policy = without_memory(policy.into(), "a table of values")?;
         self.tables_at(problem, policy, find_signal(problem, signal)?)
     }
@@ -83,7 +95,10 @@ impl Solver {
         let (problem, policy) = policy.fitted_to(problem)?;
         let signal = problem.signals()[index];
         let alone = problem.about(signal);
-        limits::fits_in_memory("the tables", alone.over_steps(|layer| 8 * (layer.row_count() + layer.first_row.len())))?;
+        limits::fits_in_memory(
+            "the tables",
+            alone.over_steps(|layer| 8 * (layer.row_count() + layer.first_row.len())),
+        )?;
         let settings = self.for_given_policy(true).0;
         let records = settings.run(plan::evaluation_work(&alone, true), |site| match alone.is_endless() {
             true => Ok(vec![without_horizon(&alone, policy.rule(0), site)?]),
@@ -98,11 +113,15 @@ impl Solver {
 fn over_horizon(alone: &Problem, policy: &Policy, site: &Site) -> Result<Vec<Recorded>> {
     let mut records = Vec::new();
     let engine = &mut Engine::new(alone, site);
-    Gauge::new(engine, "filling the tables", 2)?.survey(policy, Scope::AllRows, |(step, _), mut own, _| {
-        let idle = own.occupancy.iter_mut().enumerate().filter(|&(node, _)| !alone.acts(step, node));
-        idle.for_each(|(_, mass)| *mass = 0.0);
-        records.push(own);
-    })?;
+    Gauge::new(engine, "filling the tables", 2)?.survey(
+        policy,
+        Scope::AllRows,
+        |(step, _), mut own, _| {
+            let idle = own.occupancy.iter_mut().enumerate().filter(|&(node, _)| !alone.acts(step, node));
+            idle.for_each(|(_, mass)| *mass = 0.0);
+            records.push(own);
+        },
+    )?;
     Ok(records)
 }
 

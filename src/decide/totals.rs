@@ -98,19 +98,27 @@ impl Solver {
     }
 
     /// A warning, if the sets that a confidence gives decide much of the answer.
-    pub(crate) fn swamping<P>(&self, problem: &Problem, policy: AnyPolicy, found: &Solution<P>) -> Option<String> {
+    pub(crate) fn swamping<P>(
+        &self,
+        problem: &Problem,
+        policy: AnyPolicy,
+        found: &Solution<P>,
+    ) -> Option<String> {
         let level = problem.confidence().filter(|_| problem.is_robust())?;
         let subject = Subject::new(problem, policy).ok()?;
         let (settings, spared) = (self.for_given_policy(true).0, subject.problem.spared());
         let settings = Settings { threads: settings.threads, ..for_parts(&settings) };
         let nominal = |index: usize| subject.total(&spared, problem.signals()[index], &settings).ok();
-        let objective = nominal(0).filter(|usual| (usual - found.reward).abs() > SWAMPING_SHARE * usual.abs());
-        let (name, usual, worst) = objective.map(|usual| (problem.objective(), usual, found.reward)).or_else(|| {
-            (1..).zip(&found.constraints).filter(|(_, own)| !own.met).find_map(|(index, own)| {
-                let usual = nominal(index).filter(|usual| own.sense.sign() * (usual - own.threshold) >= 0.0)?;
-                Some((own.name.as_str(), usual, own.value))
-            })
-        })?;
+        let objective =
+            nominal(0).filter(|usual| (usual - found.reward).abs() > SWAMPING_SHARE * usual.abs());
+        let (name, usual, worst) =
+            objective.map(|usual| (problem.objective(), usual, found.reward)).or_else(|| {
+                (1..).zip(&found.constraints).filter(|(_, own)| !own.met).find_map(|(index, own)| {
+                    let usual =
+                        nominal(index).filter(|usual| own.sense.sign() * (usual - own.threshold) >= 0.0)?;
+                    Some((own.name.as_str(), usual, own.value))
+                })
+            })?;
         Some(format!(
             "the confidence swamps the answer: {name} is {} with no adversary and {} in the worst case. A confidence \
              covers every row at once, which is far more than one decision needs; try {} in its place",

@@ -101,8 +101,16 @@ impl Walker for GpuWalker<'_> {
             let [later, values] = &self.values;
             self.stream.dispatch(Dispatch {
                 program: &self.program,
-                params: Params { is_last_step: (step + 1 == walk.horizon).into(), ..self.params[walk.takes_index(step)] },
-                buffers: &[("walk", &self.shared), ("drawn", &self.drawn), ("later", later), ("values", values)],
+                params: Params {
+                    is_last_step: (step + 1 == walk.horizon).into(),
+                    ..self.params[walk.takes_index(step)]
+                },
+                buffers: &[
+                    ("walk", &self.shared),
+                    ("drawn", &self.drawn),
+                    ("later", later),
+                    ("values", values),
+                ],
                 groups: items.div_ceil(GROUP),
                 layers: signals,
                 work: (signals * laws.len()) as f64,

@@ -48,7 +48,9 @@ impl Spread {
             standard_error: (count > 1.0).then(|| (squares / (count - 1.0) / count).sqrt()),
             lowest: sorted[0],
             highest: sorted[sorted.len() - 1],
-            quantiles: LEVELS.map(|level| Quantile { level, value: Self::quantile_of(&sorted, level) }).into(),
+            quantiles: LEVELS
+                .map(|level| Quantile { level, value: Self::quantile_of(&sorted, level) })
+                .into(),
         }
     }
 
@@ -64,7 +66,8 @@ impl Spread {
     }
 
     pub(crate) fn in_quantiles(&self) -> String {
-        let shown = self.quantiles.iter().map(|own| format!("{}%: {}", brief(100.0 * own.level), brief(own.value)));
+        let shown =
+            self.quantiles.iter().map(|own| format!("{}%: {}", brief(100.0 * own.level), brief(own.value)));
         format!("{} at {}", self.name, shown.collect::<Vec<_>>().join(", "))
     }
 }

@@ -2,8 +2,8 @@
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::model::{Ball, Coupling, Label, Problem};
 use crate::inspect::OwnedPolicy;
+use crate::model::{Ball, Coupling, Label, Problem};
 use crate::{Point, Solver, Sweep};
 
 struct Digest(Xxh3);
@@ -98,11 +98,21 @@ pub(super) fn of(sweep: &Sweep, solver: &Solver) -> String {
         problem.iter().for_each(|own| digest.numbers(own.accounts().iter().map(|account| account.discount)));
     }
     if confidence.is_some() {
-        digest.numbers(sweep.problem().given_model().layers.iter().flat_map(|layer| layer.draws.iter().flatten().copied()));
+        digest.numbers(
+            sweep
+                .problem()
+                .given_model()
+                .layers
+                .iter()
+                .flat_map(|layer| layer.draws.iter().flatten().copied()),
+        );
     }
     match &sweep.baseline {
         Some(OwnedPolicy::Markov(policy)) => policy.choices().for_each(|own| {
-            digest.text(format_args!("{:?} {} {:?} {} {}", own.step, own.state, own.seen, own.action, own.probability));
+            digest.text(format_args!(
+                "{:?} {} {:?} {} {}",
+                own.step, own.state, own.seen, own.action, own.probability
+            ));
         }),
         Some(OwnedPolicy::Memory(policy)) => digest.text(policy.to_json()),
         None => {}

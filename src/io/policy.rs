@@ -17,11 +17,18 @@ pub fn read_policy(path: impl AsRef<Path>, problem: &Problem) -> Result<Policy> 
 
 /// [`read_policy`] for a policy, such as current practice, that takes actions which the model lacks. They are
 /// [left out](PolicyBuilder::renormalise), and the text says where.
-pub fn read_policy_renormalised(path: impl AsRef<Path>, problem: &Problem) -> Result<(Policy, Option<String>)> {
+pub fn read_policy_renormalised(
+    path: impl AsRef<Path>,
+    problem: &Problem,
+) -> Result<(Policy, Option<String>)> {
     read_policy_as(path.as_ref(), problem, true)
 }
 
-pub(crate) fn read_policy_as(path: &Path, problem: &Problem, renormalise: bool) -> Result<(Policy, Option<String>)> {
+pub(crate) fn read_policy_as(
+    path: &Path,
+    problem: &Problem,
+    renormalise: bool,
+) -> Result<(Policy, Option<String>)> {
     let table = Table::open(path, &[STATE, ACTION])?;
     let (state, action) = table.columns(|header| {
         header.others(&[STEP, STATE, ACTION, PROBABILITY])?;

@@ -25,7 +25,8 @@ impl PolicyFolder {
         std::fs::create_dir_all(&path).map_err(|cause| Error::io(&path, cause))?;
         let plain = |name: &str| name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
         let signals = sweep.problem().constraints().iter().map(|own| plain(&own.signal)).collect();
-        let ending = format!("{}.{}", fingerprint::of(sweep, solver), if sweep.memory { "json" } else { "csv" });
+        let ending =
+            format!("{}.{}", fingerprint::of(sweep, solver), if sweep.memory { "json" } else { "csv" });
         Ok(Some(Self { path, signals, ending }))
     }
 

@@ -32,7 +32,12 @@ fn prefixes(problem: &Problem) -> impl Iterator<Item = String> + Clone {
 pub(crate) fn sweep_columns(sweep: &Sweep) -> Vec<String> {
     let (problem, point) = (sweep.problem(), &sweep.points()[0]);
     let mut names = plain_columns(problem);
-    names.extend([point.discount.and(Some("discount")), point.confidence.and(Some("confidence"))].into_iter().flatten().map(String::from));
+    names.extend(
+        [point.discount.and(Some("discount")), point.confidence.and(Some("confidence"))]
+            .into_iter()
+            .flatten()
+            .map(String::from),
+    );
     names.extend(prefixes(problem).map(|prefix| prefix + PRICE));
     if sweep.has_baseline() {
         names.extend(["baseline_reward", "baseline_holds"].map(String::from));
@@ -90,7 +95,9 @@ pub(super) fn read_extras<'a>(
 ) -> Result<()> {
     let mut constraints = result.constraints.iter_mut();
     for (name, column) in columns {
-        if let Some((baseline, column)) = result.baseline.as_mut().zip(column).filter(|_| name == "baseline_holds") {
+        if let Some((baseline, column)) =
+            result.baseline.as_mut().zip(column).filter(|_| name == "baseline_holds")
+        {
             baseline.met = line.flag(column)?;
             continue;
         }
@@ -99,7 +106,9 @@ pub(super) fn read_extras<'a>(
         match (name.as_str(), &mut result.baseline) {
             ("discount", _) => result.point.discount = number,
             ("confidence", _) => result.point.confidence = number,
-            ("baseline_reward", baseline) => *baseline = Some(Baseline { reward: value, values: Vec::new(), met: false }),
+            ("baseline_reward", baseline) => {
+                *baseline = Some(Baseline { reward: value, values: Vec::new(), met: false })
+            }
             (_, Some(baseline)) => baseline.values.push(value),
             (_, None) => constraints.next().into_iter().for_each(|own| own.price = number),
         }

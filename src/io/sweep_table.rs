@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::atomic::{check_writable, is_stream};
-use super::{PolicyFolder, fingerprint};
 use super::header::Names;
 use super::sweep_line::{PRICE, plain_columns, read_extras, read_result, sweep_cells, sweep_columns};
 use super::table::Table;
 use super::text::{unguarded, write_sheet};
+use super::{PolicyFolder, fingerprint};
 use crate::error::{invalid, require};
 use crate::model::column_key;
 use crate::{Error, Point, Problem, Result, Solver, Sweep, SweepResult};
@@ -101,7 +101,11 @@ impl SweepTable {
         let count = self.results.len() as f64;
         *self.unsaved_seconds.get_or_insert(0.0) += result.seconds;
         // A point is solved again for its policy's sake.
-        match self.results.iter_mut().find(|(known, _)| self.policies.is_some() && known.point == result.point) {
+        match self
+            .results
+            .iter_mut()
+            .find(|(known, _)| self.policies.is_some() && known.point == result.point)
+        {
             Some((known, _)) => *known = result,
             None => self.results.push((result, vec![String::new(); self.added.len()])),
         }
@@ -120,7 +124,8 @@ impl SweepTable {
     }
 
     fn write(&self) -> Result<()> {
-        let header: Vec<&str> = self.names
+        let header: Vec<&str> = self
+            .names
             .iter()
             .map(String::as_str)
             .chain([PROBLEM[0]])
@@ -170,7 +175,8 @@ impl SweepTable {
             );
             let notes = added.iter().map(|&column| line.note(column)).collect();
             let (plain, extras) = columns.split_at(plain_columns(&self.problem).len());
-            let mut result = read_result(line, &Vec::from_iter(plain.iter().flatten().copied()), &self.problem)?;
+            let mut result =
+                read_result(line, &Vec::from_iter(plain.iter().flatten().copied()), &self.problem)?;
             read_extras(line, self.names[plain.len()..].iter().zip(extras.iter().copied()), &mut result)?;
             result.policy_file = self.policies.as_ref().map(|folder| folder.file(&result.point));
             self.results.push((result, notes));

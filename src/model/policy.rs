@@ -227,7 +227,8 @@ impl Policy {
     /// Whether they do so on a model that differs from its own at most in what the rows lead to and pay.
     fn fits_rows(&self, problem: &Problem) -> bool {
         let (own, other) = (&self.model, problem.model());
-        let is_alike = |(own, other): (&Layer, &Layer)| own.first_row == other.first_row && own.action == other.action;
+        let is_alike =
+            |(own, other): (&Layer, &Layer)| own.first_row == other.first_row && own.action == other.action;
         self.watched == problem.table().watched
             && self.steps().is_none_or(|steps| steps == problem.horizon())
             && own.steps() == other.steps()

@@ -174,7 +174,11 @@ impl<'a> PolicyBuilder<'a> {
                     is_given || has_no_choice(problem, layer, node),
                     "{}: the policy gives no action{}, and the process can get there",
                     self.place(step, node),
-                    if self.dropped.contains_key(&(step.min(self.tables.len() - 1), node)) { " that the model has" } else { "" }
+                    if self.dropped.contains_key(&(step.min(self.tables.len() - 1), node)) {
+                        " that the model has"
+                    } else {
+                        ""
+                    }
                 );
                 rows.filter(|&row| !is_given || table[row] > 0.0).for_each(|row| reached.follow(layer, row));
             }

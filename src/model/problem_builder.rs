@@ -72,7 +72,11 @@ impl ProblemBuilder {
     }
 
     pub(super) fn annotations(&self) -> Annotations {
-        let mut own = Annotations { start: Some(Start::clone(&self.start)), clock: self.model.annotations.clock.clone(), ..Annotations::default() };
+        let mut own = Annotations {
+            start: Some(Start::clone(&self.start)),
+            clock: self.model.annotations.clock.clone(),
+            ..Annotations::default()
+        };
         for (name, states) in self.question.all_labels() {
             match own.labels.iter_mut().find(|(known, _)| known == name) {
                 Some((_, known)) => known.extend_from_slice(states),

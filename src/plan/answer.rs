@@ -79,7 +79,8 @@ impl<P> Answer<P> {
         seconds: Seconds,
     ) -> Solution<P> {
         let judged = |(at, asked): (usize, &Constraint)| {
-            let own = judge(asked, self.values[at + 1], self.errors.get(at + 1).copied(), self.attainable[at]);
+            let own =
+                judge(asked, self.values[at + 1], self.errors.get(at + 1).copied(), self.attainable[at]);
             ConstraintValue { price: self.prices.get(at).copied().filter(|_| own.met), ..own }
         };
         let constraints: Vec<_> = asked.iter().enumerate().map(judged).collect();

@@ -60,7 +60,9 @@ impl<'e, 'a> Gauge<'e, 'a> {
         passes.survey_given(policy, scope)?;
         let mut weight = 1.0;
         for step in 0..problem.horizon() {
-            signals.clone().for_each(|signal| visit((step, signal), passes.backend.recorded(step, signal), weight));
+            signals
+                .clone()
+                .for_each(|signal| visit((step, signal), passes.backend.recorded(step, signal), weight));
             weight *= problem.discount();
         }
         Ok(())
@@ -76,7 +78,12 @@ impl<'e, 'a> Gauge<'e, 'a> {
     }
 
     /// An earlier answer with another policy, whose values are from [`Self::judge`].
-    pub(super) fn answer(&mut self, policy: Policy, values: Vec<f64>, earlier: Answer<Policy>) -> Result<Answer<Policy>> {
+    pub(super) fn answer(
+        &mut self,
+        policy: Policy,
+        values: Vec<f64>,
+        earlier: Answer<Policy>,
+    ) -> Result<Answer<Policy>> {
         match &mut self.endless {
             Some(endless) => endless.answer(self.engine, policy, earlier),
             None => Ok(earlier.with_policy(policy, values)),

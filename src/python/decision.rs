@@ -31,14 +31,26 @@ fn drawn<'py>(py: Python<'py>, found: &Posterior) -> Drawn<'py> {
 }
 
 #[pyfunction]
-pub(super) fn calibrate(py: Python<'_>, problem: &NativeProblem, probability: f64, seed: u64, run: Run<'_>) -> PyResult<Solved> {
+pub(super) fn calibrate(
+    py: Python<'_>,
+    problem: &NativeProblem,
+    probability: f64,
+    seed: u64,
+    run: Run<'_>,
+) -> PyResult<Solved> {
     run.stoppable(py, |solver, _| Ok(solver.calibrate(&problem.0, probability, seed)?.solution)).map(solved)
 }
 
 #[pyfunction]
-pub(super) fn totals(py: Python<'_>, problem: &NativeProblem, policy: EitherPolicy, run: Run<'_>) -> PyResult<String> {
+pub(super) fn totals(
+    py: Python<'_>,
+    problem: &NativeProblem,
+    policy: EitherPolicy,
+    run: Run<'_>,
+) -> PyResult<String> {
     let found = run.whole(py, |solver, _| solver.totals(&problem.0, policy.get()))?;
-    Ok(json!({"signals": Vec::from_iter(found.signals.iter().map(total)), "warnings": found.warnings}).to_string())
+    Ok(json!({"signals": Vec::from_iter(found.signals.iter().map(total)), "warnings": found.warnings})
+        .to_string())
 }
 
 #[pyfunction]
@@ -73,11 +85,13 @@ pub(super) fn compare<'py>(
     let draws = draws.map(|(count, seed)| Draws::new(count).seed(seed));
     let found = run.whole(py, |solver, _| solver.compare(&problem.0, &named, draws))?;
     let standings = found.policies.iter().map(|own| {
-        let [totals, differences] = [&own.totals, &own.differences].map(|all| Vec::from_iter(all.iter().map(total)));
+        let [totals, differences] =
+            [&own.totals, &own.differences].map(|all| Vec::from_iter(all.iter().map(total)));
         let met = own.constraints.iter().all(|constraint| constraint.met);
         json!({"totals": totals, "differences": differences, "met": met, "beats_first": own.beats_first})
     });
-    let fields = json!({"policies": Vec::from_iter(standings), "text": found.to_string(), "warnings": found.warnings});
+    let fields =
+        json!({"policies": Vec::from_iter(standings), "text": found.to_string(), "warnings": found.warnings});
     let posteriors = found.policies.iter().filter_map(|own| Some(drawn(py, own.posterior.as_ref()?)));
     Ok((fields.to_string(), posteriors.collect()))
 }
@@ -114,7 +128,8 @@ pub(super) fn why(
         let totals: Vec<Value> = own.totals.iter().copied().map(exactly).collect();
         json!([problem.0.model().actions().index_of(&own.action), own.probability, totals])
     });
-    Ok(json!({"signals": found.signals, "actions": Vec::from_iter(actions), "text": found.to_string()}).to_string())
+    Ok(json!({"signals": found.signals, "actions": Vec::from_iter(actions), "text": found.to_string()})
+        .to_string())
 }
 
 /// The signal, the labels that have a bit, and by step, copy and state: the values, then by action too the Q values and
@@ -134,7 +149,9 @@ pub(super) fn tables<'py>(
     let places = || (0..found.q.len()).flat_map(|step| nodes().map(move |node| (step, node)));
     limits::fits_in_memory("the tables", 16.0 * places().count() as f64 * actions as f64)?;
     let rows = || {
-        let of_place = |(step, node)| (0..actions).map(move |action| (step, node, table.layer(step).row_of(node, action)));
+        let of_place = |(step, node)| {
+            (0..actions).map(move |action| (step, node, table.layer(step).row_of(node, action)))
+        };
         places().flat_map(of_place)
     };
     let occupancy = |(step, node, row): (usize, usize, Option<usize>)| {
@@ -165,11 +182,18 @@ fn parsed<T: serde::de::DeserializeOwned>(text: &str) -> crate::Result<T> {
 }
 
 #[pyfunction]
-pub(super) fn write_dossier(py: Python<'_>, problem: &NativeProblem, policy: EitherPolicy, page: Page<'_>, run: Run<'_>) -> PyResult<()> {
+pub(super) fn write_dossier(
+    py: Python<'_>,
+    problem: &NativeProblem,
+    policy: EitherPolicy,
+    page: Page<'_>,
+    run: Run<'_>,
+) -> PyResult<()> {
     let (options, verdict, file) = (page.keywords.decision()?, parsed(&page.verdict)?, page.file);
     let briefing = Briefing::new(page.title).nouns(options.nouns).seed(options.seed.unwrap_or(0));
     let briefing = page.baseline.iter().fold(briefing, |own, baseline| own.baseline(baseline.get()));
-    let dossier = run.whole(py, |solver, _| solver.dossier_of(&problem.0, policy.get(), verdict, &briefing))?;
+    let dossier =
+        run.whole(py, |solver, _| solver.dossier_of(&problem.0, policy.get(), verdict, &briefing))?;
     detached(py, || io::write_dossier(file, &dossier))
 }
 

@@ -41,7 +41,9 @@ pub(super) fn with_keywords(message: &str) -> String {
         let (word, after) = after.split_at(after.find([' ', ',', ';']).unwrap_or(after.len()));
         match (flag, word.split_once('=')) {
             ("", _) => format!("{so_far} --{part}"),
-            ("no-verify" | "renormalise" | "deterministic" | "stationary", _) => format!("{so_far} {keyword}=True{rest}"),
+            ("no-verify" | "renormalise" | "deterministic" | "stationary", _) => {
+                format!("{so_far} {keyword}=True{rest}")
+            }
             ("payoff", Some((signal, kind))) => format!("{so_far} payoff={{'{signal}': '{kind}'}}{after}"),
             ("reach" | "set" | "format" | "backend" | "method", _) if !word.is_empty() => {
                 format!("{so_far} {keyword}='{word}'{after}")

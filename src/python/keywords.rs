@@ -9,8 +9,8 @@ use crate::Nouns;
 use crate::error::invalid;
 use crate::model::{EndValues, ModelOptions};
 use crate::request::{
-    ComputeOptions, DecisionOptions, LearnOptions, OfflineOptions, PosteriorOptions, ProblemOptions, QuestionOptions, SearchOptions, Thresholds,
-    rate,
+    ComputeOptions, DecisionOptions, LearnOptions, OfflineOptions, PosteriorOptions, ProblemOptions,
+    QuestionOptions, SearchOptions, Thresholds, rate,
 };
 
 /// Only those that were given, so every default is the request's.

@@ -37,7 +37,10 @@ fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
-    use super::decision::{calibrate, compare, describe_extras, explain, posterior, quantiles, tables, totals, why, write_dossier};
+    use super::decision::{
+        calibrate, compare, describe_extras, explain, posterior, quantiles, tables, totals, why,
+        write_dossier,
+    };
     #[pymodule_export]
     use super::errors::{check_destinations, with_keywords};
     #[pymodule_export]
@@ -64,8 +67,8 @@ mod native {
     };
     #[pymodule_export]
     use super::rules::{
-        check_decision, check_draws, check_feature_sources, check_learning, check_simulated_signal, check_sweep, describe_gap_share, sets_in_full,
-        settle_problem,
+        check_decision, check_draws, check_feature_sources, check_learning, check_simulated_signal,
+        check_sweep, describe_gap_share, sets_in_full, settle_problem,
     };
     #[pymodule_export]
     use super::run_command;

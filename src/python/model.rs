@@ -64,7 +64,12 @@ impl Table<'_> {
     fn annotations(&self) -> Result<Annotations> {
         let labels = self.labels.iter().map(|(name, states)| Ok((name.clone(), states.labels()?)));
         let intervals = serde_json::from_value(json!(self.intervals)).unwrap_or_default();
-        Ok(Annotations { start: None, labels: labels.collect::<Result<_>>()?, intervals, clock: self.clock.clone() })
+        Ok(Annotations {
+            start: None,
+            labels: labels.collect::<Result<_>>()?,
+            intervals,
+            clock: self.clock.clone(),
+        })
     }
 }
 

@@ -55,8 +55,14 @@ impl NativePolicy {
     }
 
     #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf, problem: &NativeProblem, renormalise: bool) -> PyResult<(Self, Option<String>)> {
-        detached(py, || io::read_policy_as(&path, &problem.0, renormalise)).map(|(policy, left_out)| (Self(policy), left_out))
+    fn read(
+        py: Python<'_>,
+        path: PathBuf,
+        problem: &NativeProblem,
+        renormalise: bool,
+    ) -> PyResult<(Self, Option<String>)> {
+        detached(py, || io::read_policy_as(&path, &problem.0, renormalise))
+            .map(|(policy, left_out)| (Self(policy), left_out))
     }
 
     /// The inverse of `rules`.

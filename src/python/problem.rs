@@ -102,7 +102,9 @@ impl NativeProblem {
 
     /// The question on the posterior mean, if there are counts.
     fn posterior_mean(&self, py: Python<'_>) -> PyResult<Option<Self>> {
-        super::bridge::detached(py, || self.0.has_counts().then(|| self.0.posterior_mean().map(Self)).transpose())
+        super::bridge::detached(py, || {
+            self.0.has_counts().then(|| self.0.posterior_mean().map(Self)).transpose()
+        })
     }
 
     /// Whether a certificate can be had for its kind of question.
@@ -141,7 +143,10 @@ fn values<P>(solution: &Solution<P>) -> String {
     let mut values = json!(solution);
     values["reward"] = exactly(solution.reward);
     solution.error.into_iter().for_each(|error| values["error"] = exactly(error));
-    solution.restriction.iter().for_each(|own| values["restriction"]["unrestricted"] = exactly(own.unrestricted));
+    solution
+        .restriction
+        .iter()
+        .for_each(|own| values["restriction"]["unrestricted"] = exactly(own.unrestricted));
     for (index, constraint) in solution.constraints.iter().enumerate() {
         let own = &mut values["constraints"][index];
         (own["value"], own["attainable"]) = (exactly(constraint.value), exactly(constraint.attainable));

@@ -30,7 +30,12 @@ pub(super) fn check_learning(keywords: Keywords<'_>, has_horizon: bool) -> PyRes
 }
 
 #[pyfunction]
-pub(super) fn check_decision(keywords: Keywords<'_>, has_report: bool, has_baseline: bool, renormalises: bool) -> PyResult<()> {
+pub(super) fn check_decision(
+    keywords: Keywords<'_>,
+    has_report: bool,
+    has_baseline: bool,
+    renormalises: bool,
+) -> PyResult<()> {
     keywords.decision()?.check(&keywords.problem()?, &keywords.search()?, has_report, has_baseline)?;
     Ok(request::check_renormalising(renormalises, has_baseline)?)
 }

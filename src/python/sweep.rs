@@ -54,7 +54,9 @@ impl NativeSweep {
 
     /// For each set, the problem in which its adversary can go the farthest.
     fn widest(&self, py: Python<'_>) -> PyResult<Vec<NativeProblem>> {
-        detached(py, || self.0.widest().into_iter().map(|point| self.0.problem_at(point).map(NativeProblem)).collect())
+        detached(py, || {
+            self.0.widest().into_iter().map(|point| self.0.problem_at(point).map(NativeProblem)).collect()
+        })
     }
 
     fn __len__(&self) -> usize {

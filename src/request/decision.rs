@@ -18,14 +18,25 @@ pub(crate) struct DecisionOptions {
 }
 
 impl DecisionOptions {
-    pub fn check(&self, problem: &ProblemOptions, search: &SearchOptions, has_report: bool, has_baseline: bool) -> Result<(), Refusal> {
+    pub fn check(
+        &self,
+        problem: &ProblemOptions,
+        search: &SearchOptions,
+        has_report: bool,
+        has_baseline: bool,
+    ) -> Result<(), Refusal> {
         if self.calibrate.is_some() {
             problem.check_posterior_radii(Mention::Any("calibrate"))?;
             search.check_for_calibration()?;
         }
         let Nouns { states, actions } = &self.nouns;
-        for (name, is_given) in [("baseline", has_baseline), ("call_states", states.is_some()), ("call_actions", actions.is_some())] {
-            Refusal::BelongsTo { option: Mention::Any(name), owners: vec![Mention::Any("report")] }.unless(has_report || !is_given)?;
+        for (name, is_given) in [
+            ("baseline", has_baseline),
+            ("call_states", states.is_some()),
+            ("call_actions", actions.is_some()),
+        ] {
+            Refusal::BelongsTo { option: Mention::Any(name), owners: vec![Mention::Any("report")] }
+                .unless(has_report || !is_given)?;
         }
         check_draws(problem, self.seed, &["calibrate", "report"], self.calibrate.is_some() || has_report)
     }
@@ -49,7 +60,12 @@ impl PosteriorOptions {
     }
 }
 
-fn check_draws(problem: &ProblemOptions, seed: Option<u64>, users: &[&'static str], draws: bool) -> Result<(), Refusal> {
+fn check_draws(
+    problem: &ProblemOptions,
+    seed: Option<u64>,
+    users: &[&'static str],
+    draws: bool,
+) -> Result<(), Refusal> {
     let owners = users.iter().copied().map(Mention::Any).collect();
     Refusal::BelongsTo { option: Mention::Any("seed"), owners }.unless(draws || seed.is_none())?;
     problem.check_prior(users, draws)

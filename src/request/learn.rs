@@ -50,7 +50,11 @@ impl LearnOptions {
             Refusal::Needs { option: Mention::Any(name), any_of, reason }.unless(has_horizon || !is_given)?;
         }
         let advice = "give it to solve, with the model that was drawn";
-        for (name, given) in [("confidence", problem.confidence), ("radius_scale", problem.radius_scale), ("prior", problem.prior)] {
+        for (name, given) in [
+            ("confidence", problem.confidence),
+            ("radius_scale", problem.radius_scale),
+            ("prior", problem.prior),
+        ] {
             Refusal::NotFor { option: Mention::Any(name), job: "learn", advice }.unless(given.is_none())?;
         }
         self.check()

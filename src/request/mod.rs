@@ -27,7 +27,9 @@ pub(crate) use offline::{OfflineOptions, check_feature_sources};
 pub(crate) use parse::{assignment, count};
 #[cfg(all(feature = "python", not(test)))]
 pub(crate) use problem::ProblemSettings;
-pub(crate) use problem::{ProblemOptions, ReachName, Set, Thresholds, check_renormalising, check_simulated_signal};
+pub(crate) use problem::{
+    ProblemOptions, ReachName, Set, Thresholds, check_renormalising, check_simulated_signal,
+};
 pub(crate) use question::{QuestionOptions, labelled, rate};
 pub(crate) use refusal::Refusal;
 pub(crate) use search::{SearchOptions, TimeLimit, describe_gap_share};

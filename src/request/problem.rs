@@ -204,7 +204,10 @@ impl ProblemOptions {
 
     /// For an option that sets the radii from the posterior.
     pub fn check_posterior_radii(&self, option: Mention) -> Result<(), Refusal> {
-        let (radii, ball) = ("each sets the radii", "radii from a posterior are for a KL or chi-squared ball around each row");
+        let (radii, ball) = (
+            "each sets the radii",
+            "radii from a posterior are for a KL or chi-squared ball around each row",
+        );
         let is_scaled = self.radius_scale.is_some() && option != Mention::Any("radius_scale");
         let others = [
             (Mention::Any("radius").when(self.radius != 0.0), radii),
@@ -238,7 +241,8 @@ impl ProblemOptions {
 
 /// For a job whose only policy from outside is a baseline.
 pub(crate) fn check_renormalising(renormalises: bool, has_baseline: bool) -> Result<(), Refusal> {
-    Refusal::BelongsTo { option: Mention::On("renormalise"), owners: vec![Mention::Any("baseline")] }.unless(has_baseline || !renormalises)
+    Refusal::BelongsTo { option: Mention::On("renormalise"), owners: vec![Mention::Any("baseline")] }
+        .unless(has_baseline || !renormalises)
 }
 
 /// In a simulation, a signal only says whose adversary to play against.

@@ -83,11 +83,14 @@ impl SearchOptions {
     }
 
     fn restriction(&self) -> Option<Mention> {
-        Mention::On("deterministic").when(self.deterministic).or(Mention::On("stationary").when(self.stationary))
+        Mention::On("deterministic")
+            .when(self.deterministic)
+            .or(Mention::On("stationary").when(self.stationary))
     }
 
     pub fn check_for_calibration(&self) -> Result<(), Refusal> {
-        let (option, reason) = (Mention::Any("calibrate"), "calibrate first, and then give the radius scale that it finds");
+        let (option, reason) =
+            (Mention::Any("calibrate"), "calibrate first, and then give the radius scale that it finds");
         self.certificate().map_or(Ok(()), |other| Err(Refusal::Conflict { option, other, reason }))
     }
 

@@ -79,7 +79,10 @@ fn numbers_in(text: &str, read: Reader) -> Result<Vec<f64>> {
         _ => return Err(invalid!("'{text}' is no range; write FIRST:LAST:COUNT, as in 3500:7000:8")),
     };
     require!(
-        first.is_finite() && last.is_finite() && count.fract() == 0.0 && (2.0..=MAX_POINTS as f64).contains(&count),
+        first.is_finite()
+            && last.is_finite()
+            && count.fract() == 0.0
+            && (2.0..=MAX_POINTS as f64).contains(&count),
         "in '{text}', the ends must be finite, and the last part is the number of values, from 2 to {MAX_POINTS}"
     );
     let between = |index: usize| {
@@ -87,7 +90,11 @@ fn numbers_in(text: &str, read: Reader) -> Result<Vec<f64>> {
         let (from_first, from_last) = (first * (1.0 - share), last * share);
         let value = from_first + from_last;
         // Rounding gives 0.3 and 0, and not their neighbours.
-        if value.abs() < 1e-14 * from_last.abs() { 0.0 } else { format!("{value:.13e}").parse().unwrap_or(value) }
+        if value.abs() < 1e-14 * from_last.abs() {
+            0.0
+        } else {
+            format!("{value:.13e}").parse().unwrap_or(value)
+        }
     };
     Ok([first].into_iter().chain((1..count as usize - 1).map(between)).chain([last]).collect())
 }

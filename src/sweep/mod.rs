@@ -13,11 +13,11 @@ use std::time::{Duration, Instant};
 
 use crate::engine::Settings;
 use crate::error::{invalid, require};
-use crate::model::{Ball, Layer, Problem, ProblemBuilder, limits};
-use crate::request::{Mention, Spelling};
 use crate::inspect::OwnedPolicy;
 use crate::io::PolicyFolder;
+use crate::model::{Ball, Layer, Problem, ProblemBuilder, limits};
 use crate::plan::Shape;
+use crate::request::{Mention, Spelling};
 use crate::{AnyPolicy, BackendKind, Dual, Error, Result, Solution, Solver};
 
 const MAX_POINTS: usize = 10_000;
@@ -107,7 +107,13 @@ impl Sweep {
             for (&ball, &confidence) in pairs(&balls, &confidences) {
                 // Intervals have no radius, and so just one point.
                 let radii = if ball == Ball::Interval { &[0.0] } else { &radii[..] };
-                let at = |&radius: &f64| Point { ball, radius, thresholds: thresholds.clone(), discount, confidence };
+                let at = |&radius: &f64| Point {
+                    ball,
+                    radius,
+                    thresholds: thresholds.clone(),
+                    discount,
+                    confidence,
+                };
                 points.extend(radii.iter().map(at));
             }
         }
@@ -120,7 +126,8 @@ impl Sweep {
                 || point.thresholds.iter().any(|own| !own.is_finite())
                 || is_outside(point.confidence)
         });
-        let discounted = discounts.iter().flatten().map(|&own| Point { discount: Some(own), ..sweep.points[0].clone() });
+        let discounted =
+            discounts.iter().flatten().map(|&own| Point { discount: Some(own), ..sweep.points[0].clone() });
         let mut trials = sweep.widest().into_iter().chain(odd).cloned().chain(discounted);
         trials.try_for_each(|point| sweep.problem_at(&point).map(drop))?;
         Ok(sweep)
@@ -197,7 +204,11 @@ impl Sweep {
             (save((&found.policy).into())?, found.without_policy())
         } else {
             // At radius 0 the cheap bound is exact already.
-            let found = if problem.is_robust() { finished(solver, solver.solve(&problem))? } else { nominal.solution.clone() };
+            let found = if problem.is_robust() {
+                finished(solver, solver.solve(&problem))?
+            } else {
+                nominal.solution.clone()
+            };
             (save((&found.policy).into())?, found.without_policy())
         };
         let mut warnings = solution.warnings;
@@ -226,7 +237,16 @@ impl Sweep {
     fn nominal_solution(&self, solver: &Solver, problem: &Problem, point: &Point) -> Result<Arc<Nominal>> {
         let kept = || self.nominal.lock().unwrap_or_else(PoisonError::into_inner);
         let Settings { backend, dual, verify, time_limit, .. } = solver.settings;
-        let key = (point.thresholds.clone(), point.discount, solver.penalty, solver.shape, backend, dual, verify, time_limit);
+        let key = (
+            point.thresholds.clone(),
+            point.discount,
+            solver.penalty,
+            solver.shape,
+            backend,
+            dual,
+            verify,
+            time_limit,
+        );
         if let Some((_, nominal)) = kept().as_ref().filter(|(own, _)| *own == key) {
             return Ok(nominal.clone());
         }

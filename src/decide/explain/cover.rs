@@ -51,10 +51,12 @@ impl Patch {
 
 /// For the copy of the states that begins at a node.
 pub(super) fn patches(grid: &Grid, first_node: usize) -> Vec<Patch> {
-    let numbers: Vec<Option<i64>> = grid.problem.model().states.iter().map(|state| state.as_integer()).collect();
+    let numbers: Vec<Option<i64>> =
+        grid.problem.model().states.iter().map(|state| state.as_integer()).collect();
     let ways = [(STEPS, false), (STATES, false), (STEPS, true), (STATES, true)];
     let cover = |(axis, is_tight)| {
-        Cover { grid, first_node, numbers: &numbers, claimed: vec![false; grid.steps * numbers.len()] }.all(axis, is_tight)
+        Cover { grid, first_node, numbers: &numbers, claimed: vec![false; grid.steps * numbers.len()] }
+            .all(axis, is_tight)
     };
     ways.into_iter().map(cover).min_by_key(Vec::len).unwrap_or_default()
 }
@@ -70,7 +72,9 @@ struct Cover<'a> {
 impl Cover<'_> {
     fn all(mut self, axis: usize, is_tight: bool) -> Vec<Patch> {
         let (sizes, mut patches) = (self.sizes(), Vec::new());
-        for (across, along) in (0..sizes[1 - axis]).flat_map(|across| (0..sizes[axis]).map(move |along| (across, along))) {
+        for (across, along) in
+            (0..sizes[1 - axis]).flat_map(|across| (0..sizes[axis]).map(move |along| (across, along)))
+        {
             let seed = if axis == STEPS { (along, across) } else { (across, along) };
             let Some(mix) = self.cell(seed).filter(|_| !self.is_claimed(seed)) else { continue };
             let grown = |pattern: Pattern| self.grown(seed, pattern, axis, is_tight);
@@ -123,7 +127,8 @@ impl Cover<'_> {
 
     /// Where the policy's one action in a cell may lead.
     fn successors(&self, (step, state): (usize, usize)) -> Option<&[u32]> {
-        let (layer, action) = (self.grid.problem.layer(step), self.grid.mixes[self.cell((step, state))? as usize][0].0);
+        let (layer, action) =
+            (self.grid.problem.layer(step), self.grid.mixes[self.cell((step, state))? as usize][0].0);
         Some(&layer.next[layer.entries(layer.row_of(self.first_node + state, action as usize)?)])
     }
 
@@ -133,7 +138,9 @@ impl Cover<'_> {
                 && self.cell(cell).is_none_or(|mix| match pattern {
                     Pattern::Mix(own) => mix == own,
                     // The sum is a level only if it decides where the process goes.
-                    Pattern::UpTo(level) => self.level(cell) == Some(level) && self.successors(cell) == self.successors(seed),
+                    Pattern::UpTo(level) => {
+                        self.level(cell) == Some(level) && self.successors(cell) == self.successors(seed)
+                    }
                 })
         };
         let mut patch = Patch { extent: [seed.0..seed.0 + 1, seed.1..seed.1 + 1], pattern };
@@ -141,11 +148,15 @@ impl Cover<'_> {
             let is_ordered = axis == STEPS || self.numbers[at].and(self.numbers[seed.1]).is_some();
             is_ordered && patch.slice(axis, at).cells().all(agrees)
         };
-        while !is_tight && patch.extent[axis].start.checked_sub(1).is_some_and(|at| may_join(&patch, axis, at)) {
+        while !is_tight
+            && patch.extent[axis].start.checked_sub(1).is_some_and(|at| may_join(&patch, axis, at))
+        {
             patch.extent[axis].start -= 1;
         }
         for axis in [axis, 1 - axis] {
-            while patch.extent[axis].end < self.sizes()[axis] && may_join(&patch, axis, patch.extent[axis].end) {
+            while patch.extent[axis].end < self.sizes()[axis]
+                && may_join(&patch, axis, patch.extent[axis].end)
+            {
                 patch.extent[axis].end += 1;
             }
             if is_tight {

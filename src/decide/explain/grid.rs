@@ -34,13 +34,19 @@ impl<'a> Grid<'a> {
         while !here.is_empty() {
             let (layer, rule) = (problem.layer(step), policy.rule(step));
             for node in here {
-                let rows = || layer.rows(node).map(|row| (row, rule.probability(layer, node, row))).filter(|own| own.1 > 0.0);
+                let rows = || {
+                    layer
+                        .rows(node)
+                        .map(|row| (row, rule.probability(layer, node, row)))
+                        .filter(|own| own.1 > 0.0)
+                };
                 rows().for_each(|(row, _)| reached.follow(layer, row));
                 let key: Vec<_> = rows().map(|(row, share)| (layer.action[row], share.to_bits())).collect();
-                grid.cells[step.min(steps - 1) * nodes + node] = Some(*known.entry(key).or_insert_with(|| {
-                    grid.mixes.push(rows().map(|(row, share)| (layer.action[row], share)).collect());
-                    grid.mixes.len() as u32 - 1
-                }));
+                grid.cells[step.min(steps - 1) * nodes + node] =
+                    Some(*known.entry(key).or_insert_with(|| {
+                        grid.mixes.push(rows().map(|(row, share)| (layer.action[row], share)).collect());
+                        grid.mixes.len() as u32 - 1
+                    }));
             }
             here = reached.take_new();
             here.retain(|&node| problem.continues(step, node));
@@ -71,20 +77,28 @@ fn visits(problem: &Problem, policy: &Policy, monitor: &Monitor) -> Result<Vec<f
     if problem.is_endless() {
         let visits = endless::visits(&problem.spared(), policy.rule(0), 0, monitor)?.1;
         // States that are never left outweigh all others.
-        let has_trap = |(node, own): (usize, &f64)| own.is_infinite() && problem.layer(0).rows(node).len() > 1;
+        let has_trap =
+            |(node, own): (usize, &f64)| own.is_infinite() && problem.layer(0).rows(node).len() > 1;
         let finite = if visits.iter().enumerate().any(has_trap) { 0.0 } else { 1.0 };
-        return Ok(visits.into_iter().map(|own| if own.is_infinite() { 1.0 } else { finite * own }).collect());
+        return Ok(visits
+            .into_iter()
+            .map(|own| if own.is_infinite() { 1.0 } else { finite * own })
+            .collect());
     }
     let (steps, nodes) = (policy.steps().unwrap_or(1), problem.node_count());
     let (mut visits, mut here) = (vec![0.0; steps * nodes], problem.start_mass().to_vec());
     monitor.begin("following the policy", problem.horizon());
     for step in 0..problem.horizon() {
         let (layer, rule, mut arriving) = (problem.layer(step), policy.rule(step), vec![0.0; nodes]);
-        for (node, mass) in here.iter().enumerate().filter(|&(node, &mass)| mass > 0.0 && problem.acts(step, node)) {
+        for (node, mass) in
+            here.iter().enumerate().filter(|&(node, &mass)| mass > 0.0 && problem.acts(step, node))
+        {
             visits[step.min(steps - 1) * nodes + node] += mass;
             let flows = layer.rows(node).map(|row| (row, mass * rule.probability(layer, node, row)));
             for (row, flow) in flows.filter(|(_, flow)| *flow > 0.0) {
-                layer.entries(row).for_each(|entry| arriving[layer.next[entry] as usize] += flow * layer.probability[entry]);
+                layer.entries(row).for_each(|entry| {
+                    arriving[layer.next[entry] as usize] += flow * layer.probability[entry]
+                });
             }
         }
         here = arriving;

@@ -110,13 +110,19 @@ impl Solver {
     /// assert!(explanation.rules.len() <= 5 && explanation.to_string().starts_with("stock 0"));
     /// # Ok::<(), rcmdp::Error>(())
     /// ```
-    pub fn explain<'a>(&self, problem: &Problem, policy: impl Into<AnyPolicy<'a>>, nouns: &Nouns) -> Result<Explanation> {
+    pub fn explain<'a>(
+        &self,
+        problem: &Problem,
+        policy: impl Into<AnyPolicy<'a>>,
+        nouns: &Nouns,
+    ) -> Result<Explanation> {
         let (problem, policy) = without_memory(policy.into(), "an explanation")?.fitted_to(problem)?;
         let monitor = Monitor::new(self.settings.progress.clone());
         let grid = self.settings.on_threads(|| Grid::new(&problem, &policy, &monitor))?;
         let wording = Wording { model: problem.model(), nouns, steps: grid.steps };
         let copies = (0..problem.node_count()).step_by(problem.table().copy_size());
-        let mut rules: Vec<Guideline> = copies.flat_map(|first| rules_of(&grid, first, &wording, policy.steps().is_some())).collect();
+        let mut rules: Vec<Guideline> =
+            copies.flat_map(|first| rules_of(&grid, first, &wording, policy.steps().is_some())).collect();
         let total: f64 = rules.iter().map(|rule| rule.share).sum();
         rules.iter_mut().filter(|_| total > 0.0).for_each(|rule| rule.share /= total);
         Ok(Explanation { rules, picture: Picture::of(&grid, &wording), problem: Problem::clone(&problem) })
@@ -126,7 +132,12 @@ impl Solver {
 /// For the copy of the states that begins at a node. Patches that differ only in their states make one rule.
 fn rules_of(grid: &Grid, first_node: usize, wording: &Wording, has_steps: bool) -> Vec<Guideline> {
     let table = grid.problem.table();
-    let decisions = |patch: &Patch| patch.cells().map(move |(step, state)| (step, first_node + state)).filter(|&(step, node)| grid.is_decision(step, node));
+    let decisions = |patch: &Patch| {
+        patch
+            .cells()
+            .map(move |(step, state)| (step, first_node + state))
+            .filter(|&(step, node)| grid.is_decision(step, node))
+    };
     let mut patches = cover::patches(grid, first_node);
     patches.retain(|patch| decisions(patch).next().is_some());
     patches.sort_by_key(|patch| (patch.states().start, patch.steps().start));
@@ -137,7 +148,8 @@ fn rules_of(grid: &Grid, first_node: usize, wording: &Wording, has_steps: bool) 
         groups[place].push(patch);
     }
     let rule = |group: &Vec<Patch>| {
-        let ends = |patch: &Patch| (table.states.at(patch.states().start), table.states.at(patch.states().end - 1));
+        let ends =
+            |patch: &Patch| (table.states.at(patch.states().start), table.states.at(patch.states().end - 1));
         let (states, steps) = (group.iter().map(ends).collect::<Vec<_>>(), group[0].steps());
         let labelled = |&(action, share): &(u32, f64)| (table.actions.at(action as usize), share);
         let instruction = match group[0].pattern {
@@ -145,9 +157,16 @@ fn rules_of(grid: &Grid, first_node: usize, wording: &Wording, has_steps: bool) 
             Pattern::UpTo(level) => Instruction::UpTo(level),
         };
         let seen = seen_in(table, first_node);
-        let conditions = [wording.states(&states)].into_iter().chain(wording.steps(steps.clone())).chain(Wording::seen(&seen));
+        let conditions = [wording.states(&states)]
+            .into_iter()
+            .chain(wording.steps(steps.clone()))
+            .chain(Wording::seen(&seen));
         Guideline {
-            text: format!("{}: {}", conditions.collect::<Vec<_>>().join(", "), wording.instruction(&instruction)),
+            text: format!(
+                "{}: {}",
+                conditions.collect::<Vec<_>>().join(", "),
+                wording.instruction(&instruction)
+            ),
             share: group.iter().flat_map(decisions).map(|(step, node)| grid.visits(step, node)).sum(),
             steps: has_steps.then_some((steps.start, steps.end - 1)),
             states,
@@ -174,16 +193,20 @@ impl Explanation {
                     let state = model.states.at(node);
                     let mix = match &rule.instruction {
                         Instruction::Take(mix) => mix.clone(),
-                        Instruction::UpTo(level) => {
-                            Vec::from_iter(state.as_integer().and_then(|own| Some((level.checked_sub(own)?.into(), 1.0))))
-                        }
+                        Instruction::UpTo(level) => Vec::from_iter(
+                            state.as_integer().and_then(|own| Some((level.checked_sub(own)?.into(), 1.0))),
+                        ),
                     };
                     // A range may span a state that is never reached, and that lacks the action.
                     let applies = |step: &usize| {
-                        let row = |action: &Label| model.layer(*step).row_of(node, model.actions.index_of(action)?);
+                        let row =
+                            |action: &Label| model.layer(*step).row_of(node, model.actions.index_of(action)?);
                         mix.iter().all(|(action, _)| row(action).is_some())
                     };
-                    for (step, (action, share)) in (first_step..=last_step).filter(applies).flat_map(|step| mix.iter().map(move |own| (step, own))) {
+                    for (step, (action, share)) in (first_step..=last_step)
+                        .filter(applies)
+                        .flat_map(|step| mix.iter().map(move |own| (step, own)))
+                    {
                         builder.add_after(&seen, rule.steps.map(|_| step), &state, action, *share)?;
                     }
                 }

@@ -52,21 +52,28 @@ impl Picture {
         };
         let state = |node: usize| table.states.at(table.state_of(node));
         let states = |first: usize, last: usize| wording.states(&[(state(first), state(last))]);
-        let mut nodes: Vec<usize> =
-            (0..table.node_count()).filter(|&node| steps.clone().any(|step| grid.is_decision(step, node))).collect();
+        let mut nodes: Vec<usize> = (0..table.node_count())
+            .filter(|&node| steps.clone().any(|step| grid.is_decision(step, node)))
+            .collect();
         let mut picture = Self::default();
         let mut bars = Vec::new();
 
-        let is_line = grid.steps == 1 && table.watched.is_empty() && nodes.iter().all(|&node| state(node).as_integer().is_some());
+        let is_line = grid.steps == 1
+            && table.watched.is_empty()
+            && nodes.iter().all(|&node| state(node).as_integer().is_some());
         let line = nodes.first().zip(nodes.last()).filter(|_| is_line).map(|(&first, &last)| {
             (first, last, runs(&(first..=last).map(|node| shade(0, node)).collect::<Vec<_>>()))
         });
         if let Some((first, last, line)) = line.filter(|(.., line)| line.len() <= MOST_STRETCHES) {
             picture.ends = Some([first, last].map(|node| states(node, node)));
-            let placed = line.into_iter().map(|(shade, run)| (shade, run.len(), states(first + run.start, first + run.end - 1)));
+            let placed = line
+                .into_iter()
+                .map(|(shade, run)| (shade, run.len(), states(first + run.start, first + run.end - 1)));
             bars.push(("at every step".to_owned(), placed.collect::<Vec<_>>()));
         } else {
-            let visits: Vec<f64> = (0..table.node_count()).map(|node| steps.clone().map(|step| grid.visits(step, node)).sum()).collect();
+            let visits: Vec<f64> = (0..table.node_count())
+                .map(|node| steps.clone().map(|step| grid.visits(step, node)).sum())
+                .collect();
             nodes.sort_by(|&a, &b| visits[b].total_cmp(&visits[a]));
             picture.left_out = nodes.len().saturating_sub(MOST_BARS);
             nodes.truncate(MOST_BARS);
@@ -74,10 +81,14 @@ impl Picture {
             let step = |step: usize| wording.steps(step..step + 1);
             picture.ends = step(0).zip(step(grid.steps - 1)).map(Into::into);
             for node in nodes {
-                let heading = [states(node, node)].into_iter().chain(Wording::seen(&super::seen_in(table, node)).collect::<Vec<_>>());
+                let heading = [states(node, node)]
+                    .into_iter()
+                    .chain(Wording::seen(&super::seen_in(table, node)).collect::<Vec<_>>());
                 let placed = runs(&steps.clone().map(|step| shade(step, node)).collect::<Vec<_>>())
                     .into_iter()
-                    .map(|(shade, run)| (shade, run.len(), wording.steps(run).unwrap_or_else(|| "always".to_owned())));
+                    .map(|(shade, run)| {
+                        (shade, run.len(), wording.steps(run).unwrap_or_else(|| "always".to_owned()))
+                    });
                 bars.push((heading.collect::<Vec<_>>().join(", "), placed.collect()));
             }
         }
@@ -90,10 +101,15 @@ impl Picture {
         used.sort_by_key(|&action| std::cmp::Reverse(lengths[action]));
         picture.actions = used.iter().map(|&action| wording.action(&table.actions.at(action))).collect();
         let stretch = |(shade, length, place): (Shade, usize, String)| {
-            let action = shade.and_then(|(action, is_mixed)| Some((used.iter().position(|&own| own == action as usize)?, is_mixed)));
+            let action = shade.and_then(|(action, is_mixed)| {
+                Some((used.iter().position(|&own| own == action as usize)?, is_mixed))
+            });
             Stretch { length, action, place }
         };
-        picture.bars = bars.into_iter().map(|(heading, bar)| (heading, bar.into_iter().map(stretch).collect())).collect();
+        picture.bars = bars
+            .into_iter()
+            .map(|(heading, bar)| (heading, bar.into_iter().map(stretch).collect()))
+            .collect();
         picture
     }
 }

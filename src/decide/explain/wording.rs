@@ -26,7 +26,9 @@ impl Wording<'_> {
     }
 
     pub fn states(&self, ranges: &[(Label, Label)]) -> String {
-        let range = |(first, last): &(Label, Label)| if first == last { first.to_string() } else { format!("{first} to {last}") };
+        let range = |(first, last): &(Label, Label)| {
+            if first == last { first.to_string() } else { format!("{first} to {last}") }
+        };
         let mut text = ranges.iter().take(MOST_RANGES).map(range).collect::<Vec<_>>().join(" or ");
         if ranges.len() > MOST_RANGES {
             text += &format!(" or {} more", ranges.len() - MOST_RANGES);
@@ -38,7 +40,8 @@ impl Wording<'_> {
     pub fn steps(&self, steps: Range<usize>) -> Option<String> {
         let (clock, offset) = self.model.clock();
         let (first, last) = (offset + steps.start, offset + steps.end - 1);
-        let (later, earlier) = if self.model.annotations.clock.is_some() { ("over", "under") } else { ("later", "earlier") };
+        let (later, earlier) =
+            if self.model.annotations.clock.is_some() { ("over", "under") } else { ("later", "earlier") };
         Some(match (steps.start == 0, steps.end == self.steps) {
             (true, true) => return None,
             _ if first == last => format!("{clock} {first}"),
@@ -49,7 +52,8 @@ impl Wording<'_> {
     }
 
     pub fn seen(seen: &[(String, bool)]) -> impl Iterator<Item = String> {
-        seen.iter().map(|(label, is_seen)| format!("{} {label}", if *is_seen { "after" } else { "with no earlier" }))
+        seen.iter()
+            .map(|(label, is_seen)| format!("{} {label}", if *is_seen { "after" } else { "with no earlier" }))
     }
 
     pub fn action(&self, action: &Label) -> String {
@@ -58,10 +62,14 @@ impl Wording<'_> {
 
     pub fn instruction(&self, instruction: &Instruction) -> String {
         match instruction {
-            Instruction::UpTo(level) => format!("{} up to {level}", self.nouns.actions.as_deref().unwrap_or("top")),
+            Instruction::UpTo(level) => {
+                format!("{} up to {level}", self.nouns.actions.as_deref().unwrap_or("top"))
+            }
             Instruction::Take(mix) if mix.len() == 1 => self.action(&mix[0].0),
             Instruction::Take(mix) => {
-                let parts = mix.iter().map(|(action, share)| format!("{} ({})", self.action(action), percent(*share)));
+                let parts = mix
+                    .iter()
+                    .map(|(action, share)| format!("{} ({})", self.action(action), percent(*share)));
                 format!("at random, {}", parts.collect::<Vec<_>>().join(" or "))
             }
         }

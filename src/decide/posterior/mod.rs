@@ -84,25 +84,39 @@ impl Posterior {
             "{} models drawn from the counts, with a prior of {} on each listed transition",
             self.draws, self.prior
         );
-        let spreads = self.signals.iter().map(|own| ("Quantiles", format!("{}; mean {}", own.in_quantiles(), brief(own.mean))));
+        let spreads = self
+            .signals
+            .iter()
+            .map(|own| ("Quantiles", format!("{}; mean {}", own.in_quantiles(), brief(own.mean))));
         let chances = self.constraints.iter().map(|Chance { name, sense, threshold, chance }| {
-            ("Chance", format!("{name} is {} {threshold} in {} of the models", bound_words(*sense), percent(*chance)))
+            (
+                "Chance",
+                format!(
+                    "{name} is {} {threshold} in {} of the models",
+                    bound_words(*sense),
+                    percent(*chance)
+                ),
+            )
         });
-        let all = (self.constraints.len() > 1).then(|| ("Chance", format!("every constraint holds in {}", percent(self.all_hold))));
+        let all = (self.constraints.len() > 1)
+            .then(|| ("Chance", format!("every constraint holds in {}", percent(self.all_hold))));
         [("Posterior", about)].into_iter().chain(spreads).chain(chances).chain(all).collect()
     }
 }
 
 impl fmt::Display for Posterior {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows: Vec<_> = self.lines().into_iter().map(|(heading, text)| vec![heading.to_owned(), text]).collect();
+        let rows: Vec<_> =
+            self.lines().into_iter().map(|(heading, text)| vec![heading.to_owned(), text]).collect();
         f.write_str(&super::text::aligned(&rows))
     }
 }
 
 /// Whether a total is on the right side of a threshold, but for rounding.
 pub(super) fn holds(sign: f64, total: f64, threshold: f64) -> bool {
-    total == threshold || threshold.is_finite() && shortfall(sign * total, sign * threshold) == 0.0 || sign * total > sign * threshold
+    total == threshold
+        || threshold.is_finite() && shortfall(sign * total, sign * threshold) == 0.0
+        || sign * total > sign * threshold
 }
 
 impl Solver {
@@ -110,7 +124,12 @@ impl Solver {
     /// listed successors, with the problem's [prior](crate::ProblemBuilder::prior). Its adversary takes no part.
     ///
     /// The values are in f64 from the CPU, so a GPU is used only with [`Self::verify`] off, over a horizon.
-    pub fn posterior<'a>(&self, problem: &Problem, policy: impl Into<AnyPolicy<'a>>, draws: Draws) -> Result<Posterior> {
+    pub fn posterior<'a>(
+        &self,
+        problem: &Problem,
+        policy: impl Into<AnyPolicy<'a>>,
+        draws: Draws,
+    ) -> Result<Posterior> {
         self.posterior_of(&problem.played()?, policy.into(), draws, Problem::every_signal)
     }
 
@@ -129,7 +148,10 @@ impl Solver {
         let is_batched = !mean.is_endless() && subject.markov().is_some();
         let (settings, mut warnings) = self.for_given_policy(self.settings.verify || !is_batched);
         let mut signals = signals_of(mean);
-        limits::fits_in_memory("the totals of the draws", draws.count as f64 * (32 + 24 * signals.len()) as f64)?;
+        limits::fits_in_memory(
+            "the totals of the draws",
+            draws.count as f64 * (32 + 24 * signals.len()) as f64,
+        )?;
         if mean.is_endless() {
             let parts = Settings { threads: settings.threads, ..for_parts(&settings) };
             signals.retain(|&signal| has_total(&subject, signal, &parts, &mut warnings));
@@ -143,16 +165,28 @@ impl Solver {
         let share = |holding: usize| holding as f64 / draws.count as f64;
         let mut constraints = Vec::new();
         for (asked, own) in mean.constraints().iter().zip(&mean.signals()[1..]) {
-            let at = signals.iter().position(|signal| signal.column == own.column).expect("a problem's signal is kept");
+            let at = signals
+                .iter()
+                .position(|signal| signal.column == own.column)
+                .expect("a problem's signal is kept");
             let verdicts = || totals[at].iter().map(|&total| holds(own.sign, total, asked.threshold));
             all_hold.iter_mut().zip(verdicts()).for_each(|(all, holds)| *all &= holds);
             let chance = share(verdicts().filter(|holds| *holds).count());
-            constraints.push(Chance { name: asked.signal.clone(), sense: asked.sense, threshold: asked.threshold, chance });
+            constraints.push(Chance {
+                name: asked.signal.clone(),
+                sense: asked.sense,
+                threshold: asked.threshold,
+                chance,
+            });
         }
         Ok(Posterior {
             draws: draws.count,
             prior: problem.prior(),
-            signals: signals.iter().zip(&totals).map(|(&signal, own)| Spread::of(mean.name_of(signal), own)).collect(),
+            signals: signals
+                .iter()
+                .zip(&totals)
+                .map(|(&signal, own)| Spread::of(mean.name_of(signal), own))
+                .collect(),
             constraints,
             all_hold: share(all_hold.iter().filter(|all| **all).count()),
             totals,

@@ -92,12 +92,20 @@ impl Job<'_> {
         Ok(totals)
     }
 
-    fn draw(&self, walk: &Walk, rows: &[Source], (first, lanes): (usize, usize), laws: &mut [f64], payoffs: &mut [f64]) {
+    fn draw(
+        &self,
+        walk: &Walk,
+        rows: &[Source],
+        (first, lanes): (usize, usize),
+        laws: &mut [f64],
+        payoffs: &mut [f64],
+    ) {
         let mean = &*self.subject.problem;
         let mut dirichlet = Dirichlet::new(mean, self.draws.seed, first, lanes);
         for (place, &(index, row)) in rows.iter().enumerate() {
             let layer = &mean.layers()[index];
-            let own = &mut laws[walk.first_entry[place] as usize * lanes..walk.first_entry[place + 1] as usize * lanes];
+            let own = &mut laws
+                [walk.first_entry[place] as usize * lanes..walk.first_entry[place + 1] as usize * lanes];
             dirichlet.draw(index, row, own);
             for (at, signal) in self.signals.iter().enumerate() {
                 let expected = &mut payoffs[(at * rows.len() + place) * lanes..][..lanes];
@@ -119,7 +127,9 @@ fn pack(mean: &Problem, policy: &Policy, signals: &[Signal]) -> Result<(Walk, Ve
     // A start may act in a state that would end the episode later, so the first step is always its own.
     let steps = policy.steps().unwrap_or(2).min(mean.horizon());
     limits::fits_in_memory("the policy's rows", 20.0 * steps as f64 * nodes.len() as f64)?;
-    let end_values = |signal: &Signal| nodes.clone().map(|node| mean.end_value(Signal { sign: 1.0, ..*signal }, node)).collect();
+    let end_values = |signal: &Signal| {
+        nodes.clone().map(|node| mean.end_value(Signal { sign: 1.0, ..*signal }, node)).collect()
+    };
     let mut walk = Walk {
         horizon: mean.horizon(),
         first_entry: vec![0],
@@ -129,7 +139,8 @@ fn pack(mean: &Problem, policy: &Policy, signals: &[Signal]) -> Result<(Walk, Ve
         discounts: signals.iter().map(|&signal| mean.account(signal).discount).collect(),
         end_values: signals.iter().map(end_values).collect(),
     };
-    let mut places: Vec<Vec<Option<u32>>> = mean.layers().iter().map(|layer| vec![None; layer.row_count()]).collect();
+    let mut places: Vec<Vec<Option<u32>>> =
+        mean.layers().iter().map(|layer| vec![None; layer.row_count()]).collect();
     let mut sources = Vec::new();
     for step in 0..steps {
         let (index, layer, rule) = (mean.table().layer_index(step), mean.layer(step), policy.rule(step));

@@ -98,8 +98,11 @@ pub(super) fn overview(slices: &[&Slice], reward_name: &str) -> Chart {
         |(slice, colour): (&&Slice, _)| Series { name: slice.name.clone(), colour, ..slice.robust_reward() };
     let mut chart = slices[0].chart(reward_name, slices.iter().zip(PALETTE).map(line).collect());
     // Thresholds change nothing about a given policy, so across them it has one line.
-    let baseline = |slice: &Slice| slice.series("baseline", BOUND, |result| Some((result.baseline.as_ref()?.reward, true)));
-    let heights = |slice: &Slice| Vec::from_iter(baseline(slice).marks.iter().flatten().map(|mark| (mark.x, mark.y)));
+    let baseline = |slice: &Slice| {
+        slice.series("baseline", BOUND, |result| Some((result.baseline.as_ref()?.reward, true)))
+    };
+    let heights =
+        |slice: &Slice| Vec::from_iter(baseline(slice).marks.iter().flatten().map(|mark| (mark.x, mark.y)));
     if !heights(slices[0]).is_empty() && slices.iter().all(|slice| heights(slice) == heights(slices[0])) {
         chart.series.push(Series { is_guide: true, ..baseline(slices[0]) });
     }
@@ -114,7 +117,8 @@ impl Slice<'_> {
     pub fn charts(&self, reward_name: &str, bound_name: &str) -> Vec<Chart> {
         let others = |value: &dyn Fn(&Baseline) -> f64| {
             let mark = |own: &Baseline| (value(own), own.met);
-            let non_robust = self.series("non-robust policy", NON_ROBUST, |result| Some(mark(&result.non_robust)));
+            let non_robust =
+                self.series("non-robust policy", NON_ROBUST, |result| Some(mark(&result.non_robust)));
             let baseline = self.series("baseline", BASELINE, |result| result.baseline.as_ref().map(mark));
             [non_robust].into_iter().chain(self.results[0].baseline.is_some().then_some(baseline))
         };
@@ -123,11 +127,13 @@ impl Slice<'_> {
             ..self.series(name, BOUND, |result| Some((value(result)?, true)))
         };
         let bound = guide(bound_name, &|result| result.upper_bound.or(result.lower_bound));
-        let reward = [self.robust_reward()].into_iter().chain(others(&|own| own.reward)).chain([bound]).collect();
+        let reward =
+            [self.robust_reward()].into_iter().chain(others(&|own| own.reward)).chain([bound]).collect();
         let signal = |(at, constraint): (usize, &Constraint)| {
             let own =
                 |result: &SweepResult| Some((result.constraints[at].value, result.status == Status::Solved));
-            let series = [self.series("robust policy", ROBUST, own)].into_iter().chain(others(&|own| own.values[at]));
+            let series =
+                [self.series("robust policy", ROBUST, own)].into_iter().chain(others(&|own| own.values[at]));
             let threshold = guide("threshold", &|result| Some(result.point.thresholds[at]));
             self.chart(&constraint.signal, series.chain([threshold]).collect())
         };
@@ -197,7 +203,9 @@ impl Slice<'_> {
         match self.along {
             Setting::Ball => proved.map(|x| (x - 0.5, x + 0.5)).collect(),
             // Nothing follows for the discounts between two points.
-            Setting::Discount => proved.map(|x| (x - 0.01 * (last - first), x + 0.01 * (last - first))).collect(),
+            Setting::Discount => {
+                proved.map(|x| (x - 0.01 * (last - first), x + 0.01 * (last - first))).collect()
+            }
             Setting::Radius | Setting::Confidence => proved.take(1).map(|x| (x, f64::INFINITY)).collect(),
             Setting::Threshold(at) => {
                 let edges = proved.chain([self.results[0].constraints[at].attainable]);

@@ -9,8 +9,8 @@ use super::chart::{self, Chart, INFEASIBLE};
 use super::slices::{self, Setting, Slice};
 use super::table::{bound_name, column_names, shown_cells};
 use super::{begin_page, css, each_in, list_warnings};
-use crate::io::write_atomically;
 use crate::error::require;
+use crate::io::write_atomically;
 use crate::model::{Constraint, Timing};
 use crate::{Result, Sweep, SweepResult};
 
@@ -102,7 +102,10 @@ impl Page<'_> {
         self.charts(&[slices::overview(&spaced(&slices, chart::PALETTE.len()), self.reward_name())])?;
         if slices.len() > chart::PALETTE.len() {
             let (drawn, all) = (chart::PALETTE.len(), slices.len());
-            writeln!(self.out, "<p>This chart has {drawn} of {all} lines, evenly spaced, and leaves the others out.</p>")?;
+            writeln!(
+                self.out,
+                "<p>This chart has {drawn} of {all} lines, evenly spaced, and leaves the others out.</p>"
+            )?;
         }
         let shown = spaced(&slices, MAX_SLICES);
         for (index, slice) in shown.iter().enumerate() {

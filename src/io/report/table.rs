@@ -19,7 +19,8 @@ pub(crate) fn column_names(sweep: &Sweep) -> Vec<String> {
     let (constraints, reward) = (problem.constraints(), problem.objective());
     let signals =
         || [reward].into_iter().chain(constraints.iter().map(|constraint| constraint.signal.as_str()));
-    let mut names: Vec<String> = Setting::all(&sweep.points()[0]).map(|setting| setting.name(constraints)).collect();
+    let mut names: Vec<String> =
+        Setting::all(&sweep.points()[0]).map(|setting| setting.name(constraints)).collect();
     names.extend(
         ["status", reward, bound_name(problem)].into_iter().chain(signals().skip(1)).map(String::from),
     );
@@ -37,6 +38,8 @@ pub(crate) fn shown_cells(result: &SweepResult) -> Vec<String> {
     ]);
     let values = result.constraints.iter().map(|constraint| constraint.value);
     let others = [&result.non_robust].into_iter().chain(&result.baseline);
-    cells.extend(values.chain(others.flat_map(|own| [own.reward].into_iter().chain(own.values.clone()))).map(shown));
+    cells.extend(
+        values.chain(others.flat_map(|own| [own.reward].into_iter().chain(own.values.clone()))).map(shown),
+    );
     cells
 }

@@ -27,7 +27,12 @@ impl<'a> RuleGauge<'a> {
         Ok(Policy::stationary(engine.problem, self.0.solvers.optimum(engine.problem, signal)?.0))
     }
 
-    pub fn answer(&mut self, engine: &Engine, policy: Policy, earlier: Answer<Policy>) -> Result<Answer<Policy>> {
+    pub fn answer(
+        &mut self,
+        engine: &Engine,
+        policy: Policy,
+        earlier: Answer<Policy>,
+    ) -> Result<Answer<Policy>> {
         let (_, brackets) = self.0.judge(policy.rule(0).clone())?.policy;
         let Answer { policy, values, errors, warnings, .. } =
             answer(engine, policy, brackets, &[], earlier.if_unmet)?;

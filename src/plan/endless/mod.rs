@@ -134,7 +134,8 @@ pub(super) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
 
 pub(super) fn values(engine: &mut Engine, policy: &Policy) -> Result<Vec<f64>> {
     let problem = engine.problem;
-    let brackets = Solvers::new(engine, "evaluating", 1)?.judge(problem, policy.rule(0), problem.tolerance())?;
+    let brackets =
+        Solvers::new(engine, "evaluating", 1)?.judge(problem, policy.rule(0), problem.tolerance())?;
     Ok(answer(engine, (), brackets, &[], Status::Relaxed)?.values)
 }
 

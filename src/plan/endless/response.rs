@@ -51,7 +51,8 @@ pub(crate) fn respond(problem: &Problem, rule: &Rule, signal: usize, monitor: &M
     let ask = play.game.ask(&future, &untaken, Sharing::Against(rule));
     solvers.rows.exact.laws(ask, &mut |row, law| laws[row] = law.to_vec());
     laws.iter_mut().enumerate().for_each(|(row, law)| law.retain(|to| play.game.is_real(row, to)));
-    let worth = play.game.nodes().map(|node| play.game.discount * play.game.worth(&play.values, node)).collect();
+    let worth =
+        play.game.nodes().map(|node| play.game.discount * play.game.worth(&play.values, node)).collect();
     Ok(Response { value: bracket.value, values: play.values[..future.len()].to_vec(), future, worth, laws })
 }
 

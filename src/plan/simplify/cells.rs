@@ -61,17 +61,24 @@ impl Places {
     fn add(&mut self, node: usize, cell: usize, first_option: u32, rows: impl Iterator<Item = usize>) {
         let first = self.slots.len() as u32;
         self.slots.extend(rows.zip(first_option..).map(|(row, option)| Slot { row: row as u32, option }));
-        self.places.push(Place { node: node as u32, cell: cell as u32, slots: first..self.slots.len() as u32 });
+        self.places.push(Place {
+            node: node as u32,
+            cell: cell as u32,
+            slots: first..self.slots.len() as u32,
+        });
     }
 
     fn iter(&self) -> impl Iterator<Item = (&Place, &[Slot])> {
-        self.places.iter().map(|place| (place, &self.slots[place.slots.start as usize..place.slots.end as usize]))
+        self.places
+            .iter()
+            .map(|place| (place, &self.slots[place.slots.start as usize..place.slots.end as usize]))
     }
 }
 
 /// The actions that a node has at every step at which it has any.
 fn common_actions(problem: &Problem, node: usize) -> Result<Vec<u32>> {
-    let mut offers = problem.layers().iter().map(|layer| &layer.action[layer.rows(node)]).filter(|own| !own.is_empty());
+    let mut offers =
+        problem.layers().iter().map(|layer| &layer.action[layer.rows(node)]).filter(|own| !own.is_empty());
     let Some(first) = offers.next() else { return Ok(Vec::new()) };
     let mut common = first.to_vec();
     offers.for_each(|own| common.retain(|action| own.binary_search(action).is_ok()));
@@ -88,21 +95,32 @@ impl Cells {
     pub fn all(problem: &Problem, is_stationary: bool) -> Result<Self> {
         let has_one_rule = problem.is_endless() || is_stationary && problem.model().stationary;
         let rules = if has_one_rule { 1 } else { problem.horizon() };
-        let rows = if has_one_rule { problem.layer(0).row_count() as f64 } else { problem.over_steps(Layer::row_count) };
+        let rows = if has_one_rule {
+            problem.layer(0).row_count() as f64
+        } else {
+            problem.over_steps(Layer::row_count)
+        };
         limits::at_most("the number of choices in a restricted policy", rows as usize, limits::MAX_INDEX)?;
-        limits::fits_in_memory("the search for a simpler policy", rows * (80 + 8 * problem.signals().len()) as f64)?;
+        limits::fits_in_memory(
+            "the search for a simpler policy",
+            rows * (80 + 8 * problem.signals().len()) as f64,
+        )?;
         let blank = |step: usize| Rule::Randomised(vec![0.0; problem.layer(step).row_count()]);
-        let policy = Policy { stationary: has_one_rule, ..Policy::new(problem, (0..rules).map(blank).collect()) };
+        let policy =
+            Policy { stationary: has_one_rule, ..Policy::new(problem, (0..rules).map(blank).collect()) };
         let mut cells = Self::around(policy);
         for node in 0..problem.node_count() {
             if is_stationary {
                 let actions = common_actions(problem, node)?;
                 let rows = |step: usize| {
-                    actions.iter().filter_map(move |&action| problem.layer(step).row_of(node, action as usize))
+                    actions
+                        .iter()
+                        .filter_map(move |&action| problem.layer(step).row_of(node, action as usize))
                 };
                 cells.add(node, 0..rules, rows);
             } else {
-                (0..rules).for_each(|step| cells.add(node, step..step + 1, |_| problem.layer(step).rows(node)));
+                (0..rules)
+                    .for_each(|step| cells.add(node, step..step + 1, |_| problem.layer(step).rows(node)));
             }
         }
         Ok(cells)
@@ -124,13 +142,24 @@ impl Cells {
     }
 
     fn around(policy: Policy) -> Self {
-        Self { first_option: vec![0], by_rule: policy.rules.iter().map(|_| Places::default()).collect(), policy }
+        Self {
+            first_option: vec![0],
+            by_rule: policy.rules.iter().map(|_| Places::default()).collect(),
+            policy,
+        }
     }
 
     /// Adds a cell, unless it has no rows. In each rule it has all of its options or none.
-    fn add<R: Iterator<Item = usize>>(&mut self, node: usize, rules: Range<usize>, rows: impl Fn(usize) -> R) {
+    fn add<R: Iterator<Item = usize>>(
+        &mut self,
+        node: usize,
+        rules: Range<usize>,
+        rows: impl Fn(usize) -> R,
+    ) {
         let (cell, first) = (self.len(), self.option_count() as u32);
-        let Some(count) = rules.clone().map(|rule| rows(rule).count()).find(|&count| count > 0) else { return };
+        let Some(count) = rules.clone().map(|rule| rows(rule).count()).find(|&count| count > 0) else {
+            return;
+        };
         for rule in rules.filter(|&rule| rows(rule).next().is_some()) {
             self.by_rule[rule].add(node, cell, first, rows(rule));
         }
@@ -200,7 +229,9 @@ impl Cells {
         })?;
         for options in (0..self.len()).map(|cell| self.options(cell)) {
             let (count, total) = (options.len() as f64, shares[options.clone()].iter().sum::<f64>());
-            shares[options].iter_mut().for_each(|own| *own = if total > 0.0 { *own / total } else { 1.0 / count });
+            shares[options]
+                .iter_mut()
+                .for_each(|own| *own = if total > 0.0 { *own / total } else { 1.0 / count });
         }
         Ok(shares)
     }
@@ -218,7 +249,8 @@ impl Cells {
                 visits[place.cell as usize * signals + signal] += mass;
                 for slot in slots {
                     // A cell that is never reached still ranks its options.
-                    changes[slot.option as usize * signals + signal] += (mass + UNREACHED) * (q[slot.row as usize] - mean);
+                    changes[slot.option as usize * signals + signal] +=
+                        (mass + UNREACHED) * (q[slot.row as usize] - mean);
                 }
             }
         })?;

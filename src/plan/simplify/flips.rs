@@ -73,7 +73,8 @@ pub(super) fn search(bench: &mut Bench, nearest: &[f64]) -> Result<Trial> {
 impl Flipper<'_, '_, '_> {
     fn rounded(&self, shares: &[f64]) -> Vec<f64> {
         let (cells, mut rounded) = (&self.bench.cells, shares.to_vec());
-        (0..cells.len()).for_each(|cell| cells.take(&mut rounded, cell, cells.best(cell, |option| shares[option])));
+        (0..cells.len())
+            .for_each(|cell| cells.take(&mut rounded, cell, cells.best(cell, |option| shares[option])));
         rounded
     }
 
@@ -83,7 +84,11 @@ impl Flipper<'_, '_, '_> {
         let redrawn = random.uniform().powi(3);
         for cell in 0..cells.len() {
             if random.uniform() < redrawn {
-                cells.take(&mut shares, cell, pick(cells.options(cell), |option| nearest[option], random.uniform()));
+                cells.take(
+                    &mut shares,
+                    cell,
+                    pick(cells.options(cell), |option| nearest[option], random.uniform()),
+                );
             }
         }
         let mut below = |count: usize| (random.uniform() * count as f64) as usize;
@@ -110,7 +115,8 @@ impl Flipper<'_, '_, '_> {
     fn descend_from(&mut self, shares: Vec<f64>) -> Result<Trial> {
         let mut held = self.judge(shares)?;
         while !self.bench.is_spent() && !self.bench.is_ideal(&held) {
-            let is_trodden = self.known.get_mut(&key(&held.shares)).is_some_and(|own| std::mem::replace(&mut own.1, true));
+            let is_trodden =
+                self.known.get_mut(&key(&held.shares)).is_some_and(|own| std::mem::replace(&mut own.1, true));
             let Some(better) = (if is_trodden { None } else { self.improve(&held)? }) else { break };
             held = better;
         }
@@ -138,8 +144,8 @@ impl Flipper<'_, '_, '_> {
                 if self.bench.goal.prefers(&trial.values, &held.values) {
                     return Ok(Some(trial));
                 }
-                for signal in 1..unseen.len() {
-                    unseen[signal] = 1.5 * (proposal.values[signal] - trial.values[signal]).max(0.0);
+                for (signal, margin) in unseen.iter_mut().enumerate().skip(1) {
+                    *margin = 1.5 * (proposal.values[signal] - trial.values[signal]).max(0.0);
                 }
             }
         }
@@ -168,8 +174,9 @@ impl<'a> Knapsack<'a> {
         let cells = &bench.cells;
         let options = (0..cells.len()).flat_map(|cell| cells.options(cell).map(move |option| (cell, option)));
         let untaken = options.filter(|&(_, option)| held.shares[option] == 0.0);
-        let mut ranked: Vec<Flip> =
-            untaken.map(|(cell, option)| Flip { cell, option, gain: slopes.priced(option, weights) }).collect();
+        let mut ranked: Vec<Flip> = untaken
+            .map(|(cell, option)| Flip { cell, option, gain: slopes.priced(option, weights) })
+            .collect();
         ranked.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         let sorted = |score: &dyn Fn(&Flip, &[f64]) -> Option<f64>| {
             let reached = ranked.iter().filter(|flip| slopes.visits[flip.cell] > 0.0);
@@ -179,7 +186,8 @@ impl<'a> Knapsack<'a> {
             scored.into_iter().map(|(_, flip)| flip).collect()
         };
         let repairs = sorted(&|flip, slope| {
-            let raised: f64 = slope.iter().zip(weights).skip(1).map(|(own, weight)| own.max(0.0) * weight).sum();
+            let raised: f64 =
+                slope.iter().zip(weights).skip(1).map(|(own, weight)| own.max(0.0) * weight).sum();
             (raised > 0.0).then(|| flip.gain / raised)
         });
         let riches = sorted(&|flip, slope| (slope[0] > 0.0).then(|| flip.gain / slope[0]));
@@ -190,7 +198,8 @@ impl<'a> Knapsack<'a> {
     fn propose(&self, bench: &Bench, first: &[Flip], most_others: usize, unseen: &[f64]) -> Trial {
         let (cells, goal) = (&bench.cells, &bench.goal);
         let mut shares = self.held.shares.clone();
-        let mut values: Vec<f64> = self.held.values.iter().zip(unseen).map(|(value, unseen)| value - unseen).collect();
+        let mut values: Vec<f64> =
+            self.held.values.iter().zip(unseen).map(|(value, unseen)| value - unseen).collect();
         let mut after = values.clone();
         let mut is_flipped = vec![false; cells.len()];
         let mut offer = |flip: &Flip, is_welcome: &dyn Fn(&[f64], &[f64]) -> bool| {

@@ -76,7 +76,13 @@ fn affordable_passes(problem: &Problem, budget: f64) -> usize {
 }
 
 impl<'e, 'a> Bench<'e, 'a> {
-    fn new(gauge: Gauge<'e, 'a>, cells: Cells, answer: &Answer<Policy>, penalty: Option<f64>, passes: usize) -> Self {
+    fn new(
+        gauge: Gauge<'e, 'a>,
+        cells: Cells,
+        answer: &Answer<Policy>,
+        penalty: Option<f64>,
+        passes: usize,
+    ) -> Self {
         let size = Some(answer.values[0].abs()).filter(|size| size.is_normal()).unwrap_or(1.0);
         let spans = if answer.spans.is_empty() { vec![size] } else { answer.spans.clone() };
         let weight = |signal: usize| {
@@ -162,8 +168,11 @@ fn search(
     let gauge = Gauge::new(engine, "simplifying the policy", passes)?;
     let mut bench = Bench::new(gauge, cells, &free, penalty, passes);
     let nearest = bench.cells.nearest(&mut bench.gauge, &free.policy)?;
-    let best =
-        if shape.deterministic { flips::search(&mut bench, &nearest)? } else { stationary::search(&mut bench, nearest)? };
+    let best = if shape.deterministic {
+        flips::search(&mut bench, &nearest)?
+    } else {
+        stationary::search(&mut bench, nearest)?
+    };
     let is_lost = bench.goal.is_met(&free.values) && !bench.goal.is_met(&best.values) && penalty.is_none();
     if free.if_unmet != Status::Infeasible && penalty.is_none() {
         free.if_unmet = Status::NoFeasiblePolicyFound;

@@ -79,12 +79,17 @@ impl Nudge<'_> {
         for &cell in self.free {
             let (options, visits) = (self.cells.options(cell), self.slopes.visits[cell] + UNREACHED);
             for option in options.clone() {
-                trial.shares[option] = self.from.shares[option] + self.slopes.priced(option, &weights) / visits;
+                trial.shares[option] =
+                    self.from.shares[option] + self.slopes.priced(option, &weights) / visits;
             }
             project(&mut trial.shares[options.clone()]);
             for option in options {
                 let moved = trial.shares[option] - self.from.shares[option];
-                trial.values.iter_mut().zip(self.slopes.of(option)).for_each(|(value, slope)| *value += moved * slope);
+                trial
+                    .values
+                    .iter_mut()
+                    .zip(self.slopes.of(option))
+                    .for_each(|(value, slope)| *value += moved * slope);
             }
         }
     }

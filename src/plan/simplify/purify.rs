@@ -28,19 +28,35 @@ const DRIFT_WEIGHT: f64 = 0.1;
 const BINDING: f64 = 1e-4;
 const LARGEST_PULL: f64 = 1e9;
 
-pub(in crate::plan) fn without_idle_randomisation(engine: &mut Engine, answer: Answer<Policy>) -> Result<Answer<Policy>> {
+pub(in crate::plan) fn without_idle_randomisation(
+    engine: &mut Engine,
+    answer: Answer<Policy>,
+) -> Result<Answer<Policy>> {
     let problem = engine.problem;
-    let is_met = problem.constraints().iter().zip(&answer.values[1..]).all(|(own, &value)| shortfall(value, own.floor()) == 0.0);
+    let is_met = problem
+        .constraints()
+        .iter()
+        .zip(&answer.values[1..])
+        .all(|(own, &value)| shortfall(value, own.floor()) == 0.0);
     // With no constraint, only a shared radius makes a policy mix, and that pays.
-    let is_searched = !problem.constraints().is_empty() && is_met && answer.values.iter().all(|value| value.is_finite());
-    if !is_searched || !engine.site.verifies() || answer.policy.is_deterministic() || engine.monitor().ends_search() {
+    let is_searched =
+        !problem.constraints().is_empty() && is_met && answer.values.iter().all(|value| value.is_finite());
+    if !is_searched
+        || !engine.site.verifies()
+        || answer.policy.is_deterministic()
+        || engine.monitor().ends_search()
+    {
         return Ok(answer);
     }
     let evaluations = if engine.is_split() { 0 } else { affordable_passes(problem, BUDGET) };
     let passes = SURVEY_PASSES + evaluations.clamp(EVALUATIONS[0], EVALUATIONS[1]);
     let cells = Cells::mixed(problem, &answer.policy);
-    let mut bench = Bench::new(Gauge::new(engine, "simplifying the policy", passes)?, cells, &answer, None, passes);
-    let given = Trial { shares: bench.cells.nearest(&mut bench.gauge, &answer.policy)?, values: answer.values.clone() };
+    let mut bench =
+        Bench::new(Gauge::new(engine, "simplifying the policy", passes)?, cells, &answer, None, passes);
+    let given = Trial {
+        shares: bench.cells.nearest(&mut bench.gauge, &answer.policy)?,
+        values: answer.values.clone(),
+    };
     let slopes = match bench.slopes(&given.shares, Scope::TakenRows) {
         // The answer does not need the tables for which there is no room.
         Err(crate::Error::Limit(_)) => return Ok(answer),
@@ -64,7 +80,12 @@ impl Rounding {
     fn best(&self, bench: &mut Bench) -> Result<Option<Trial>> {
         let stake = |cell: usize| -> f64 {
             let size = |option: usize| -> f64 {
-                self.slopes.of(option).iter().zip(&bench.weights).map(|(slope, weight)| slope.abs() * weight).sum()
+                self.slopes
+                    .of(option)
+                    .iter()
+                    .zip(&bench.weights)
+                    .map(|(slope, weight)| slope.abs() * weight)
+                    .sum()
             };
             bench.cells.options(cell).map(|option| self.given.shares[option] * size(option)).sum()
         };
@@ -111,7 +132,8 @@ impl Rounding {
         for &cell in rounded {
             let score = |option: usize| {
                 let drifts = (1..trial.values.len()).map(|signal| {
-                    let drift = trial.values[signal] - self.given.values[signal] + self.slopes.of(option)[signal];
+                    let drift =
+                        trial.values[signal] - self.given.values[signal] + self.slopes.of(option)[signal];
                     bench.weights[signal] * drift.abs()
                 });
                 self.slopes.priced(option, &bench.weights) - DRIFT_WEIGHT * drifts.sum::<f64>()
@@ -126,7 +148,13 @@ impl Rounding {
         };
         for landing in 0..LANDINGS {
             if landing > 0 || !is_harmless(bench, &trial) {
-                let nudge = Nudge { cells: &bench.cells, free, slopes: &self.slopes, spans: &bench.goal.spans, from: &trial };
+                let nudge = Nudge {
+                    cells: &bench.cells,
+                    free,
+                    slopes: &self.slopes,
+                    spans: &bench.goal.spans,
+                    from: &trial,
+                };
                 trial = nudge.towards(0.0, &aims);
             }
             if !is_harmless(bench, &trial) || bench.is_spent() {

@@ -38,7 +38,8 @@ pub(super) fn search(bench: &mut Bench, nearest: Vec<f64>) -> Result<Trial> {
         if bench.is_spent() || bench.is_ideal(&best) {
             break;
         }
-        let mut shares: Vec<f64> = nearest.iter().map(|_| -(1.0 - random.uniform()).ln() + f64::EPSILON).collect();
+        let mut shares: Vec<f64> =
+            nearest.iter().map(|_| -(1.0 - random.uniform()).ln() + f64::EPSILON).collect();
         for options in (0..bench.cells.len()).map(|cell| bench.cells.options(cell)) {
             let total: f64 = shares[options.clone()].iter().sum();
             shares[options].iter_mut().for_each(|share| *share /= total);
@@ -56,7 +57,13 @@ fn climb(bench: &mut Bench, mut held: Trial) -> Result<Trial> {
         let better = 'pulls: loop {
             let mut aims = aims(bench, pull);
             for _ in 0..=CORRECTIONS {
-                let nudge = Nudge { cells: &bench.cells, free: &free, slopes: &slopes, spans: &bench.goal.spans, from: &held };
+                let nudge = Nudge {
+                    cells: &bench.cells,
+                    free: &free,
+                    slopes: &slopes,
+                    spans: &bench.goal.spans,
+                    from: &held,
+                };
                 let Trial { shares, values: predicted } = nudge.towards(pull, &aims);
                 let trial = bench.judge(shares)?;
                 if bench.goal.prefers(&trial.values, &held.values) {
@@ -76,7 +83,8 @@ fn climb(bench: &mut Bench, mut held: Trial) -> Result<Trial> {
             }
         };
         let mut changes = better.values.iter().zip(&held.values).zip(&bench.goal.spans);
-        stalls = if changes.all(|((new, old), span)| (new - old).abs() <= STALL * span) { stalls + 1 } else { 0 };
+        stalls =
+            if changes.all(|((new, old), span)| (new - old).abs() <= STALL * span) { stalls + 1 } else { 0 };
         held = better;
         pull = (pull * PULL_FACTORS[0]).min(PULLS[1]);
     }

@@ -21,21 +21,27 @@ fn paint(action: usize) -> String {
 }
 
 fn row(out: &mut dyn Write, heading: &str, class: &str, content: &str) -> io::Result<()> {
-    writeln!(out, "<div class=\"row\"><span>{}</span><div class=\"{class}\">{content}</div></div>", encode_text(heading))
+    writeln!(
+        out,
+        "<div class=\"row\"><span>{}</span><div class=\"{class}\">{content}</div></div>",
+        encode_text(heading)
+    )
 }
 
 pub(super) fn policy(out: &mut dyn Write, picture: &Picture) -> io::Result<()> {
     for (heading, bar) in &picture.bars {
         let whole: usize = bar.iter().map(|stretch| stretch.length).sum();
         let stretch = |Stretch { length, action, place }: &Stretch| {
-            let Some((action, is_mixed)) = *action else { return format!("<span style=\"flex-grow:{length}\"></span>") };
+            let Some((action, is_mixed)) = *action else {
+                return format!("<span style=\"flex-grow:{length}\"></span>");
+            };
             let (name, class) = (&picture.actions[action], if is_mixed { "mixed" } else { "" });
             let title = format!("{place}: {}{name}", if is_mixed { "mostly " } else { "" });
             format!(
                 "<span class=\"{class}\" style=\"flex-grow:{length};{}\" title=\"{}\">{}</span>",
                 paint(action),
                 encode_double_quoted_attribute(&title),
-                encode_text(if *length as f64 >= LABELLED_SHARE * whole as f64 { name } else { "" })
+                encode_text(if *length as f64 >= LABELLED_SHARE * whole as f64 { name.as_str() } else { "" })
             )
         };
         row(out, heading, "bar", &bar.iter().map(stretch).collect::<String>())?;
@@ -43,8 +49,11 @@ pub(super) fn policy(out: &mut dyn Write, picture: &Picture) -> io::Result<()> {
     picture.ends.iter().try_for_each(|ends| row(out, "", "ends", &each_in("span", ends)))?;
 
     let stretches = || picture.bars.iter().flat_map(|(_, bar)| bar);
-    let key = |class: &str, style: &str, text: &str| format!("<span><i class=\"{class}\" style=\"{style}\"></i>{}</span>", encode_text(text));
-    let named = picture.actions.iter().take(PALETTE.len()).enumerate().map(|(at, name)| key("", &paint(at), name));
+    let key = |class: &str, style: &str, text: &str| {
+        format!("<span><i class=\"{class}\" style=\"{style}\"></i>{}</span>", encode_text(text))
+    };
+    let named =
+        picture.actions.iter().take(PALETTE.len()).enumerate().map(|(at, name)| key("", &paint(at), name));
     let (grey, others) = (paint(usize::MAX), picture.actions.len().saturating_sub(PALETTE.len()));
     let is_mixed = stretches().any(|own| own.action.is_some_and(|(_, is_mixed)| is_mixed));
     let more = [
@@ -52,10 +61,18 @@ pub(super) fn policy(out: &mut dyn Write, picture: &Picture) -> io::Result<()> {
         is_mixed.then(|| key("mixed", &grey, "chosen at random; the likeliest action is shown")),
         stretches().any(|own| own.action.is_none()).then(|| key("", "background:#f2f2f2", "never reached")),
     ];
-    writeln!(out, "<div class=\"legend\">{}</div>", named.chain(more.into_iter().flatten()).collect::<String>())?;
+    writeln!(
+        out,
+        "<div class=\"legend\">{}</div>",
+        named.chain(more.into_iter().flatten()).collect::<String>()
+    )?;
     if picture.left_out > 0 {
         let shown = picture.bars.len();
-        writeln!(out, "<p class=\"note\">The picture has the {shown} most visited states, and leaves out {}.</p>", picture.left_out)?;
+        writeln!(
+            out,
+            "<p class=\"note\">The picture has the {shown} most visited states, and leaves out {}.</p>",
+            picture.left_out
+        )?;
     }
     Ok(())
 }
@@ -64,12 +81,20 @@ pub(super) fn policy(out: &mut dyn Write, picture: &Picture) -> io::Result<()> {
 pub(super) fn ranges(out: &mut dyn Write, named: &[(&str, [f64; 3])], limits: &[f64]) -> io::Result<()> {
     let all = || named.iter().flat_map(|(_, range)| range).chain(limits).copied();
     let (least, most) = (all().fold(f64::INFINITY, f64::min), all().fold(f64::NEG_INFINITY, f64::max));
-    let margin = Some(0.05 * (most - least)).filter(|margin| *margin > 1e-9 * most.abs()).unwrap_or(0.05 * most.abs().max(1.0));
+    let margin = Some(0.05 * (most - least))
+        .filter(|margin| *margin > 1e-9 * most.abs())
+        .unwrap_or(0.05 * most.abs().max(1.0));
     let (least, most) = (least - margin, most + margin);
     let place = |value: f64| 100.0 * (value - least) / (most - least);
-    let mark = |class: &str, value: f64| format!("<i class=\"{class}\" style=\"left:{:.2}%\"></i>", place(value));
+    let mark =
+        |class: &str, value: f64| format!("<i class=\"{class}\" style=\"left:{:.2}%\"></i>", place(value));
     for (name, [low, middle, high]) in named {
-        let range = format!("<i style=\"left:{:.2}%;width:{:.2}%;background:{}\"></i>", place(*low), place(*high) - place(*low), css(ROBUST));
+        let range = format!(
+            "<i style=\"left:{:.2}%;width:{:.2}%;background:{}\"></i>",
+            place(*low),
+            place(*high) - place(*low),
+            css(ROBUST)
+        );
         let limits: String = limits.iter().map(|&limit| mark("limit", limit)).collect();
         row(out, name, "track", &format!("{range}{}{limits}", mark("median", *middle)))?;
     }

@@ -56,14 +56,24 @@ impl Page<'_> {
 
     fn table(&mut self, header: &[String], rows: &[Vec<String>]) -> io::Result<()> {
         let rows: String = rows.iter().map(|row| format!("<tr>{}</tr>\n", each_in("td", row))).collect();
-        writeln!(self.out, "<div class=\"table\"><table>\n<tr>{}</tr>\n{rows}</table></div>", each_in("th", header))
+        writeln!(
+            self.out,
+            "<div class=\"table\"><table>\n<tr>{}</tr>\n{rows}</table></div>",
+            each_in("th", header)
+        )
     }
 
     fn comparison(&mut self) -> io::Result<()> {
         let Dossier { comparison, problem, has_nominal_plan, .. } = self.dossier;
         let guide = [
-            (*has_nominal_plan, "<b>Trusting the model</b> is the policy that would be best if the model were exactly right. "),
-            (problem.is_robust(), "A <b>nominal</b> figure assumes that the model is right. Limits are judged in the <b>worst case</b>. "),
+            (
+                *has_nominal_plan,
+                "<b>Trusting the model</b> is the policy that would be best if the model were exactly right. ",
+            ),
+            (
+                problem.is_robust(),
+                "A <b>nominal</b> figure assumes that the model is right. Limits are judged in the <b>worst case</b>. ",
+            ),
             (comparison.policies.len() > 1, "In brackets is the difference from this policy."),
         ];
         let guide: String = guide.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect();
@@ -91,7 +101,10 @@ impl Page<'_> {
             let named = comparison.policies.iter().map(|own| Some((own.name.as_str(), range(own)?)));
             let problem = &self.dossier.problem;
             let limited = problem.constraints().iter().zip(&problem.signals()[1..]);
-            let limits: Vec<f64> = limited.filter(|(_, own)| problem.name_of(**own) == name).map(|(own, _)| own.threshold).collect();
+            let limits: Vec<f64> = limited
+                .filter(|(_, own)| problem.name_of(**own) == name)
+                .map(|(own, _)| own.threshold)
+                .collect();
             writeln!(self.out, "<h3>{}</h3>", encode_text(name))?;
             match named.collect::<Option<Vec<_>>>() {
                 Some(named) => drawings::ranges(self.out, &named, &limits)?,
@@ -112,8 +125,13 @@ impl Page<'_> {
         }
         for (signal, states) in shown() {
             writeln!(self.out, "<h3>{}</h3>", encode_text(signal))?;
-            let row = |(Exposure { state, harm, .. }, share): &(Exposure, f64)| vec![state.to_string(), rough(*harm), percent(*share)];
-            self.table(&["state", "harm", "share of all harm"].map(String::from), &Vec::from_iter(states.iter().map(row)))?;
+            let row = |(Exposure { state, harm, .. }, share): &(Exposure, f64)| {
+                vec![state.to_string(), rough(*harm), percent(*share)]
+            };
+            self.table(
+                &["state", "harm", "share of all harm"].map(String::from),
+                &Vec::from_iter(states.iter().map(row)),
+            )?;
         }
         Ok(())
     }

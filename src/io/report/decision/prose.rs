@@ -22,20 +22,36 @@ pub(super) fn recommendation(dossier: &Dossier) -> Vec<String> {
         Status::Solved => "Follow the policy below. It keeps within every limit.",
         Status::Relaxed => "The policy below breaks a limit.",
         Status::Infeasible => "No policy can keep within the limits. The one below is the safest.",
-        Status::NoFeasiblePolicyFound => "No policy was found that keeps within the limits. The one below comes nearest.",
+        Status::NoFeasiblePolicyFound => {
+            "No policy was found that keeps within the limits. The one below comes nearest."
+        }
         Status::Unbounded => "The question has no finite answer, since the process need never end.",
     };
     let (own, objective) = (&comparison.policies[0], quantity(problem, problem.objective()));
-    let case = if problem.is_robust() { "In the worst case that was allowed for" } else { "If the model is right" };
-    let nominal = own.totals.iter().find(|total| total.name == problem.objective()).filter(|_| problem.is_robust());
-    let nominal = nominal.map_or(String::new(), |total| format!(" If the model is right, it is {}.", brief(total.nominal)));
-    let mut sentences = vec![headline.to_owned(), format!("{case}, {objective} is {}.{nominal}", brief(own.reward))];
+    let case =
+        if problem.is_robust() { "In the worst case that was allowed for" } else { "If the model is right" };
+    let nominal =
+        own.totals.iter().find(|total| total.name == problem.objective()).filter(|_| problem.is_robust());
+    let nominal = nominal
+        .map_or(String::new(), |total| format!(" If the model is right, it is {}.", brief(total.nominal)));
+    let mut sentences =
+        vec![headline.to_owned(), format!("{case}, {objective} is {}.{nominal}", brief(own.reward))];
     sentences.extend(verdict.constraints.iter().map(|own| format!("{case}, {}", about_limit(problem, own))));
     for other in &comparison.policies[1..] {
-        let broken: Vec<String> = other.constraints.iter().filter(|own| !own.met).map(|own| format!("“{}”", own.name)).collect();
-        let broken = if broken.is_empty() { String::new() } else { format!(", and breaks the limit on {}", broken.join(" and ")) };
+        let broken: Vec<String> =
+            other.constraints.iter().filter(|own| !own.met).map(|own| format!("“{}”", own.name)).collect();
+        let broken = if broken.is_empty() {
+            String::new()
+        } else {
+            format!(", and breaks the limit on {}", broken.join(" and "))
+        };
         let same_case = if problem.is_robust() { " in its own worst case" } else { "" };
-        sentences.push(format!("{} gives {} for “{}”{same_case}{broken}.", other.name, brief(other.reward), problem.objective()));
+        sentences.push(format!(
+            "{} gives {} for “{}”{same_case}{broken}.",
+            other.name,
+            brief(other.reward),
+            problem.objective()
+        ));
     }
     sentences
 }
@@ -47,15 +63,25 @@ fn about_limit(problem: &Problem, constraint: &ConstraintValue) -> String {
         if problem.minimizes() { "lower" } else { "raise" },
     );
     let price = price.filter(|&price| price > 0.0).map_or(String::new(), |price| {
-        format!(" {loosening} that limit a little would {change} “{}” by about {} for each unit.", problem.objective(), rough(price))
+        format!(
+            " {loosening} that limit a little would {change} “{}” by about {} for each unit.",
+            problem.objective(),
+            rough(price)
+        )
     });
     let verdict = if *met { "within" } else { "outside" };
-    format!("{} is {}, {verdict} the limit of {} {threshold}.{price}", quantity(problem, name), brief(*value), bound_words(*sense))
+    format!(
+        "{} is {}, {verdict} the limit of {} {threshold}.{price}",
+        quantity(problem, name),
+        brief(*value),
+        bound_words(*sense)
+    )
 }
 
 fn about_doubt(problem: &Problem) -> String {
     if !problem.is_robust() {
-        return "The model's probabilities are taken as exact. Nothing is allowed for errors in them.".to_owned();
+        return "The model's probabilities are taken as exact. Nothing is allowed for errors in them."
+            .to_owned();
     }
     let how_far = match (problem.confidence(), problem.radius_scale()) {
         (Some(level), _) => format!("as far as the counts allow at a confidence of {}", percent(level)),
@@ -64,7 +90,11 @@ fn about_doubt(problem: &Problem) -> String {
         _ if problem.layer(0).radius.is_some() => "by the radius that the table gives each row".to_owned(),
         _ => format!("by up to a radius of {}", problem.radius()),
     };
-    let reach = if problem.set().reaches_unlisted() { "Moves that the table does not list may happen too." } else { "Moves that the table does not list never happen." };
+    let reach = if problem.set().reaches_unlisted() {
+        "Moves that the table does not list may happen too."
+    } else {
+        "Moves that the table does not list never happen."
+    };
     format!(
         "The true probabilities may differ from the model's, {how_far} (measured as: {}). The worst case takes the least \
          favourable of them at every step, and separately for each quantity. {reach}",
@@ -86,7 +116,13 @@ pub(super) fn assumptions(Dossier { problem, verdict, .. }: &Dossier) -> Vec<Str
         "Every figure is an average over many cases. A single case can do better or worse, and can pass a limit.".to_owned(),
         "The payoffs in the table, such as costs, are taken as exact.".to_owned(),
     ];
-    sentences.extend(verdict.calibration.iter().flat_map(|own| own.lines()).map(|(heading, text)| format!("{heading}: {text}.")));
+    sentences.extend(
+        verdict
+            .calibration
+            .iter()
+            .flat_map(|own| own.lines())
+            .map(|(heading, text)| format!("{heading}: {text}.")),
+    );
     sentences.extend(verdict.restriction.map(|own| format!("The policy had to have {own}.")));
     sentences.extend(verdict.gap_share.filter(|share| *share < 1.0).map(|share| {
         format!(
