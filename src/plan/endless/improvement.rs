@@ -22,6 +22,9 @@ const QUICK_FALL: f64 = 0.7;
 /// guess, so it is made a limited number of times.
 const SLOW_FALL: f64 = 0.1;
 const MOST_LOOKS: usize = 12;
+/// A look costs several rounds, so none is made in the first few while the changes of action fall to this share.
+const DYING_OUT: f64 = 0.7;
+const HOPEFUL_ROUNDS: usize = 7;
 /// f32 tells apart Q values that differ by this share of the largest.
 const DEVICE_RESOLUTION: f64 = 1e-4;
 /// The iterations in a row that may bring neither higher values nor lower residuals.
@@ -226,6 +229,7 @@ pub(super) fn improve(
     let (mut narrowest, mut highest, mut idle) = (f64::INFINITY, f64::NEG_INFINITY, 0);
     let most_rounds = if play.game.is_shared { MOST_MIXING_ROUNDS } else { usize::MAX };
     let mut looks_left = if play.game.accrual == Accrual::Average { 0 } else { MOST_LOOKS };
+    let (mut last_changes, mut is_hopeful) = (f64::INFINITY, true);
     for round in 1.. {
         play.respond(solvers, rule, changed.as_deref(), depth);
         let wanted = wanted_spread(play, aim.tolerance);
@@ -259,7 +263,10 @@ pub(super) fn improve(
             allowed: least_allowed.max(rough),
             is_one_step: depth.is_one_step && spread < QUICK_FALL * narrowest,
         };
-        let is_slow = has_changed && !uses_device && spread > SLOW_FALL * narrowest;
+        let changes = now_changed.iter().filter(|changed| **changed).count() as f64;
+        is_hopeful &= round <= HOPEFUL_ROUNDS && changes <= DYING_OUT * last_changes;
+        last_changes = changes;
+        let is_slow = has_changed && !is_hopeful && !uses_device && spread > SLOW_FALL * narrowest;
         if let (Rule::Deterministic(choices), true) = (&mut *rule, is_slow && looks_left > 0) {
             let ask = play.game.ask(&sweeps.future, sweeps.usable, Sharing::Unshared);
             solvers.rows.exact.values(ask, &mut sweeps.q)?;
