@@ -1,5 +1,6 @@
 // One backward step of a policy on many drawn models. An item is a node in one model, and a layer is a signal.
 
+@binding(auto) var<uniform> params: Params;
 // What the models share, in parts that begin where `params` says.
 @binding(auto) var<storage, read> walk: array<u32>;
 // The probabilities by entry, and then the expected payoffs by signal and row.

@@ -64,7 +64,7 @@ pub struct ConstraintValue {
 pub struct Restriction {
     /// Whether the policy had to take one action for certain.
     pub deterministic: bool,
-    /// Whether it had to have one rule for all steps.
+    /// Whether it had to have one rule for all steps, as any policy has with no horizon.
     pub stationary: bool,
     /// The worst-case objective of the best policy that was found with no restriction.
     #[serde(deserialize_with = "number_or_null")]

@@ -26,6 +26,8 @@ const FEWEST_DRAWS: usize = 2000;
 /// The search ends when the root of the scale is known to within this factor, and aims inside it.
 const PRECISION: f64 = 1.06;
 const AIM: f64 = 1.025;
+/// Nor may the misses fall short of those that are allowed by more than this share.
+const SPARE_MISSES: f64 = 0.3;
 /// The most by which one solve changes the root of the scale.
 const LARGEST_FACTOR: f64 = 5.0;
 /// Tells the stream of the fresh draws from that of the search.
@@ -153,10 +155,12 @@ impl Solver {
             let trial = self.try_scale(problem, root, left, (probability, draws.seed(seed)))?;
             solves += 1;
             let (is_enough, factor) = (trial.coverage >= probability, trial.factor);
+            let is_near = factor * PRECISION >= 1.0
+                && trial.coverage - probability <= SPARE_MISSES * (1.0 - probability);
             *(if is_enough { &mut wide } else { &mut narrow }) = Some(trial);
             let low = narrow.as_ref().map(|trial| trial.root);
             let high = wide.as_ref().map_or(f64::INFINITY, |trial| trial.root);
-            let is_found = is_enough && factor * PRECISION >= 1.0 || high <= low.unwrap_or(0.0) * PRECISION;
+            let is_found = is_enough && is_near || high <= low.unwrap_or(0.0) * PRECISION;
             let is_late = self.settings.time_limit.is_some_and(|limit| started.elapsed() >= limit);
             if is_found || is_late || solves == MOST_SOLVES {
                 break;
@@ -237,9 +241,10 @@ fn next_root(root: f64, factor: f64, low: Option<f64>, high: f64, solves: usize)
     if factor == 0.0 && low.is_none() {
         return 0.0;
     }
-    // While nothing covers enough, each solve aims farther above.
-    let aim = if high.is_finite() { AIM } else { AIM.powi((solves * solves) as i32) };
-    let proposed = root * (aim * factor).clamp(1.0 / LARGEST_FACTOR, LARGEST_FACTOR);
+    // Where a worst case nears the end of its range, it grows more slowly than the root. So until there is a trial on
+    // either side, each step is bolder than the last.
+    let boldness = if low.is_some() && high.is_finite() { 1 } else { solves as i32 };
+    let proposed = root * (AIM * factor.powi(boldness)).clamp(1.0 / LARGEST_FACTOR, LARGEST_FACTOR);
     let low = low.unwrap_or(0.0);
     if low < proposed && proposed < high { proposed } else { (low + high) / 2.0 }
 }

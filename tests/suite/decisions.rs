@@ -3,7 +3,7 @@
 use crate::support::{Desk, assert_close, number};
 
 const STATINS: &str =
-    "statins.csv --step-column age --horizon 20 --maximize qaly --discount-rate 3.5% --at-most cost=2600";
+    "statins.csv --step-column age --horizon 20 --maximize qaly --discount-rate 3.5% --at-most cost=4000";
 const PARTIAL: &str = "state,action,probability\nlow risk,wait,1\nmedium risk,wait,0.6\nmedium risk,treat,0.2\n\
     medium risk,surgery,0.2\nhigh risk,treat,1\n";
 

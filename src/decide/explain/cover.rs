@@ -1,7 +1,8 @@
 //! Covers the reached cells of a grid with few rectangles of steps and states, in each of which the policy does one thing.
 //!
 //! The fewest are hard to find. A rectangle grows from the first open cell along one axis and then the other, over cells
-//! that agree with it or are never reached. Of four ways to do that, the best is kept.
+//! that agree with it or are never reached. Of four ways to do that, the one with the fewest is kept, and
+//! then the one that least often has to name steps.
 
 use std::ops::Range;
 
@@ -58,7 +59,10 @@ pub(super) fn patches(grid: &Grid, first_node: usize) -> Vec<Patch> {
         Cover { grid, first_node, numbers: &numbers, claimed: vec![false; grid.steps * numbers.len()] }
             .all(axis, is_tight)
     };
-    ways.into_iter().map(cover).min_by_key(Vec::len).unwrap_or_default()
+    ways.into_iter()
+        .map(cover)
+        .min_by_key(|own| (own.len(), own.iter().filter(|patch| patch.steps().len() < grid.steps).count()))
+        .unwrap_or_default()
 }
 
 struct Cover<'a> {

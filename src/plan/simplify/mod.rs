@@ -144,7 +144,7 @@ pub(crate) fn solve_restricted(engine: &mut Engine, shape: Shape, penalty: Optio
     let cost = if found >= unrestricted { 0.0 } else { unrestricted - found };
     let restriction = Restriction {
         deterministic: shape.deterministic,
-        stationary: shape.stationary,
+        stationary: shape.stationary || problem.is_endless(),
         unrestricted: if cost == 0.0 && solution.status == Status::Solved {
             solution.reward
         } else {
