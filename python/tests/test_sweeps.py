@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,7 @@ from distributed import Client, LocalCluster
 
 import rcmdp
 
+from .browser import open_in_chromium, overflow_at
 from .conftest import CAPPED, CAPPED_FLAGS, MACHINE, command
 
 pytestmark = pytest.mark.filterwarnings("ignore::rcmdp.RcmdpWarning")
@@ -100,19 +99,6 @@ def test_a_sweep_outlives_a_worker(machine, local, client):
     assert unfinished == [9]
 
 
-def open_in_chromium(page):
-    """The page's document once it has loaded, and what it wrote to the console."""
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if browser is None:
-        assert "RCMDP_REQUIRE_BROWSER" not in os.environ, "RCMDP_REQUIRE_BROWSER is set, but there is no Chromium"
-        pytest.skip("there is no Chromium")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update --enable-logging=stderr --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-    words = [browser, *flags.split(), f"--user-data-dir={Path('profile').resolve()}", Path(page).resolve().as_uri()]
-    done = subprocess.run(words, capture_output=True, text=True, check=True, timeout=120)
-    return done.stdout, [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
-
-
 def test_the_report_opens_with_no_console_errors_and_shows_a_script_as_text():
     name = "<script>console.error('ran')</script>"
     model = rcmdp.Model.from_frame(pd.read_csv(MACHINE).rename(columns={"risk": name}))
@@ -122,6 +108,8 @@ def test_the_report_opens_with_no_console_errors_and_shows_a_script_as_text():
     assert "<script" not in re.sub('aria-label="[^"]*"', "", document)
     shown = name.replace("<", "&lt;").replace(">", "&gt;")
     assert re.search(f"<text[^>]*>\\s*cap on {re.escape(shown)}", document) and f"<th>{shown}</th>" in document
+
+    assert overflow_at("report.html", 360) == 0
 
     # The same check must be able to fail.
     Path("broken.html").write_text(Path("report.html").read_text() + name)

@@ -44,7 +44,7 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     let problem = args.problem.load()?;
     let (mut summary, mut warnings) = (Summary::default(), problem.warnings());
     let policy = args.reading.policy(&args.policy, slice::from_ref(&problem), &mut warnings)?;
-    summary.warn(&warnings).warn(&common.unused());
+    summary.warn(&warnings);
     if let Some(state) = &args.state {
         let seen: Vec<&str> = args.seen.iter().map(|label| label.trim()).collect();
         let reasons = common
@@ -53,7 +53,10 @@ pub(super) fn run(args: &Args, common: &Common) -> Outcome {
     } else {
         let explanation = common.with_solver(|solver| solver.explain(&problem, policy.get(), &args.nouns))?;
         args.policy_out.iter().try_for_each(|path| io::write_policy(path, &explanation.policy()?))?;
-        summary.fields(&explanation).print_as(common, explanation.most_used(args.top).join("\n"))?;
+        summary
+            .warn(&common.unused())
+            .fields(&explanation)
+            .print_as(common, explanation.most_used(args.top).join("\n"))?;
     }
     Ok(0)
 }

@@ -17,7 +17,7 @@ pub(super) enum Kind {
     /// A random sparse model; put a floor under `utility`
     Garnet {
         /// The number of states
-        #[arg(long, value_name = "S")]
+        #[arg(long, value_name = "S", value_parser = super::problem::count::<usize>)]
         states: usize,
         /// The number of actions in each state
         #[arg(long, value_name = "A")]

@@ -146,17 +146,20 @@ impl Solver {
         );
         self.search_options().check_for_calibration()?;
         let started = Instant::now();
-        let draws = Draws::new(FEWEST_DRAWS.max((EXPECTED_MISSES / (1.0 - probability)).round() as usize));
+        let count = FEWEST_DRAWS.max((EXPECTED_MISSES / (1.0 - probability)).round() as usize);
+        let draws = Draws::new(count);
+        // The search aims one standard error higher, so that luck in its draws seldom leaves it short.
+        let target = probability + (probability * (1.0 - probability) / count as f64).sqrt();
         // A trial that covers too little, the narrowest that covers enough, and the next root to try.
         let (mut narrow, mut wide, mut root) = (None::<Trial>, None::<Trial>, FIRST_SCALE.sqrt());
         let mut solves = 0;
         loop {
             let left = self.settings.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
-            let trial = self.try_scale(problem, root, left, (probability, draws.seed(seed)))?;
+            let trial = self.try_scale(problem, root, left, (target, draws.seed(seed)))?;
             solves += 1;
-            let (is_enough, factor) = (trial.coverage >= probability, trial.factor);
-            let is_near = factor * PRECISION >= 1.0
-                && trial.coverage - probability <= SPARE_MISSES * (1.0 - probability);
+            let (is_enough, factor) = (trial.coverage >= target, trial.factor);
+            let is_near =
+                factor * PRECISION >= 1.0 && trial.coverage - target <= SPARE_MISSES * (1.0 - probability);
             *(if is_enough { &mut wide } else { &mut narrow }) = Some(trial);
             let low = narrow.as_ref().map(|trial| trial.root);
             let high = wide.as_ref().map_or(f64::INFINITY, |trial| trial.root);

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::approach::approach;
 use super::cells::Slopes;
 use super::{Bench, Trial};
 use crate::backend::Scope;
@@ -46,7 +47,9 @@ fn key(shares: &[f64]) -> u128 {
 /// `nearest` has the shares of the best policy of any kind.
 pub(super) fn search(bench: &mut Bench, nearest: &[f64]) -> Result<Trial> {
     let mut flipper = Flipper { weights: bench.weights.clone(), bench, known: FxHashMap::default() };
-    let mut best = flipper.descend_from(flipper.rounded(nearest))?;
+    let rounded = flipper.judge(flipper.rounded(nearest))?;
+    let near = approach(flipper.bench, rounded)?;
+    let mut best = flipper.descend_from(near.shares)?;
     for signal in (0..best.values.len()).rev() {
         let bench = &mut *flipper.bench;
         // The safest policies are tried even when the passes are spent, since they may be all that is feasible.

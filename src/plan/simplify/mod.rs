@@ -4,6 +4,7 @@
 //! probability: the occupancy times the action's advantage, under that signal's own adversary. Slopes only propose a
 //! change. The judge evaluates it exactly, and decides.
 
+mod approach;
 mod cells;
 mod flips;
 mod nudge;
