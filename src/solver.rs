@@ -81,7 +81,7 @@ impl Solver {
     }
 
     /// Whether [`Self::solve`] goes on to find the tight upper bound, and a [`Certificate`](crate::Certificate).
-    /// It takes at most one constraint.
+    /// Under several constraints the bound is less tight, and may also prove that no policy meets them all.
     pub fn certify(mut self, certify: bool) -> Self {
         self.request.certify = certify;
         self
@@ -128,7 +128,7 @@ impl Solver {
         // An infinite penalty is a hard constraint.
         let penalty = self.penalty.filter(|penalty| penalty.is_finite());
         let solution = if search.certifies() {
-            self.with_certificate(problem, |engine| memory::certify(engine, &self.request, penalty))?
+            self.with_certificate(problem, false, |engine| memory::certify(engine, &self.request, penalty))?
         } else if self.shape.is_restricted() {
             let settings = Settings { verify: true, ..self.settings.clone() };
             settings.run(plan::solve_work(problem, true), |site| {
@@ -167,7 +167,7 @@ impl Solver {
     pub fn solve_with_memory(&self, problem: &Problem) -> Result<Solution<MemoryPolicy>> {
         SearchOptions { memory: true, ..self.search_options() }.check()?;
         let solution =
-            self.with_certificate(problem, |engine| memory::solve_with_memory(engine, &self.request))?;
+            self.with_certificate(problem, true, |engine| memory::solve_with_memory(engine, &self.request))?;
         let swamping = self.swamping(problem, (&solution.policy).into(), &solution);
         Ok(self.after_search(solution, swamping))
     }
@@ -187,9 +187,10 @@ impl Solver {
     fn with_certificate<T: Send>(
         &self,
         problem: &Problem,
+        wants_memory: bool,
         job: impl Fn(&mut Engine) -> Result<T> + Sync,
     ) -> Result<T> {
-        self.request.check(problem)?;
+        self.request.check(problem, wants_memory)?;
         let settings = Settings { verify: true, ..self.settings.clone() };
         settings.run(plan::solve_work(problem, true), |site| job(&mut Engine::new(problem, site)))
     }

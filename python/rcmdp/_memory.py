@@ -29,8 +29,8 @@ class MemoryPolicy(Actor):
         return cls(_native.MemoryPolicy.read(_arguments.path("path", path)), Vocabulary())
 
     @property
-    def steps(self) -> int:
-        """The number of steps that it covers."""
+    def steps(self) -> Any:
+        """The number of steps that it covers; `None` if there is no last one."""
         return self._core.steps()
 
     @property
@@ -60,7 +60,8 @@ class MemoryPolicy(Actor):
         self._core, self._actions = _native.MemoryPolicy(checked(state)["saved"]), Vocabulary(state["actions"])
 
     def __repr__(self) -> str:
-        return f"<rcmdp.MemoryPolicy: {self.steps} steps, up to {self.memory_size} memories in a state>"
+        steps = "no last step" if self.steps is None else f"{self.steps} steps"
+        return f"<rcmdp.MemoryPolicy: {steps}, up to {self.memory_size} memories in a state>"
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,7 @@ class Result(Values, Generic[P]):
 
     def _can_certify(self) -> bool:
         is_free = self.certificate is None and self.restriction is None and self.calibration is None
-        return len(self.constraints) == 1 and is_free and self._problem.native.is_plain()
+        return bool(self.constraints) and is_free and self._problem.native.is_plain()
 
     def __repr__(self) -> str:
         return super().__repr__() + ("" if self.posterior is None else f"\n{self.posterior!r}")

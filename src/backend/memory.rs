@@ -183,6 +183,9 @@ pub(crate) trait Referee: Send + Sync {
     /// The lowest mean of a value for each outcome.
     fn worst_mean(&self, nominal: &Nominal, values: &[f64]) -> f64;
 
-    /// The value of each signal, against an adversary of its own that sees the memory.
-    fn evaluate(&self, policy: &Fitted) -> Result<Vec<f64>>;
+    /// One signal's values at a step from those at the next, against an adversary that sees the memory.
+    fn back_up(&self, policy: &Fitted, signal: usize, step: usize, later: &[Vec<f64>]) -> MemoryValues;
 }
+
+/// By node, then memory.
+pub(crate) type MemoryValues = Vec<Vec<f64>>;

@@ -92,7 +92,7 @@ impl Summary {
 
     /// [`Self::solution`], for a command that takes `--certify`.
     pub fn certifiable_solution<P>(&mut self, solution: &Solution<P>, problem: &Problem) -> &mut Self {
-        let can_certify = solution.constraints.len() == 1 && problem.require_memory_support("").is_ok();
+        let can_certify = !solution.constraints.is_empty() && problem.require_memory_support("").is_ok();
         self.values(solution, Objective::of(problem), can_certify)
     }
 
@@ -297,7 +297,7 @@ mod tests {
         let wide = made_up(Some(0.025), 1);
         let plain = "at most 2.500% of the span from the best";
         assert_eq!(solved(&wide), [format!("{plain}; --certify gives a tighter bound")]);
-        assert_eq!(solved(&made_up(Some(0.025), 2)), [plain]);
+        assert_eq!(solved(&made_up(Some(0.025), 0)), [plain]);
         assert_eq!(gap_lines(Summary::default().solution(&wide, &problem)), [plain]);
         assert_eq!(solved(&made_up(Some(0.01), 1)), ["at most 1.000% of the span from the best"]);
         assert!(solved(&made_up(None, 1)).is_empty());

@@ -45,7 +45,7 @@ impl<'a> Subject<'a> {
             let engine = &mut Engine::new(&world, site);
             match &self.kind {
                 Kind::Markov(policy) => plan::values(engine, policy),
-                Kind::Memory(policy) => plan::memory::values(engine, policy),
+                Kind::Memory(policy) => Ok(plan::memory::values(engine, policy)?.values),
             }
         })?;
         Ok(signal.sign * values[0] + 0.0)

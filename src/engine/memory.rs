@@ -10,21 +10,21 @@ use crate::reference::MemoryReference;
 impl Engine<'_> {
     /// The chosen back end's search.
     pub fn games(&self, adversary: &Adversary) -> Result<Box<dyn Games>> {
-        let cpu = MemoryCpu::new(adversary, self.monitor());
+        let cpu = MemoryCpu::new(adversary);
         Ok(match &self.site.place {
             Place::Gpu(device) => {
                 Box::new(Shared { gpu: MemoryGpu::new(adversary, device, self.site.gpu_options())?, cpu })
             }
             Place::Cpu => Box::new(cpu),
-            Place::Reference => Box::new(MemoryReference::new(self.problem, self.monitor())),
+            Place::Reference => Box::new(MemoryReference::new(self.problem)),
         })
     }
 
     /// A certificate is in f64 whether or not verification is on.
     pub fn referee(&self, adversary: &Adversary) -> Box<dyn Referee> {
         match self.site.place {
-            Place::Reference => Box::new(MemoryReference::new(self.problem, self.monitor())),
-            _ => Box::new(MemoryCpu::new(adversary, self.monitor())),
+            Place::Reference => Box::new(MemoryReference::new(self.problem)),
+            _ => Box::new(MemoryCpu::new(adversary)),
         }
     }
 }

@@ -166,7 +166,7 @@ impl Solver {
             AnyPolicy::Memory(policy) => self.play_all(
                 problem,
                 &Fitted::new(problem, policy)?,
-                &Cutoff::new(problem, None, None),
+                &Cutoff::new(problem, None, rollouts.max_steps),
                 rollouts,
             ),
         }

@@ -38,6 +38,7 @@ struct Answered<'a> {
 }
 
 pub(super) fn against_memory(policy: &Fitted, index: usize, monitor: &Monitor) -> Result<Adversary> {
+    policy.problem.require_plain_totals("the worst-case model of a policy with memory")?;
     let problem = policy.problem;
     let unfolding = Unfolding { problem, policy, index, mark: export::mark(problem.model()) };
     monitor.begin("finding the worst case", 3 * problem.horizon());

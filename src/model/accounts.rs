@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::{Problem, Signal};
 use crate::Result;
-use crate::error::invalid;
+use crate::error::{invalid, require};
+
+/// With no horizon, slacks are kept as of the step before, so the discount must leave them apart.
+const LEAST_MEMORY_DISCOUNT: f64 = 1e-6;
 
 /// One column of a problem's table.
 #[derive(Clone, Debug)]
@@ -81,15 +84,23 @@ impl Problem {
 
     /// Refuses a problem that a policy with memory does not serve.
     pub(crate) fn require_memory_support(&self, job: &str) -> Result<()> {
-        self.require_plain_totals(job)?;
-        crate::error::require!(!self.set().is_shared, "{job} does not go with the coupling 'state'");
+        self.require_plain_signals(job)?;
+        require!(
+            !self.is_endless() || (LEAST_MEMORY_DISCOUNT..1.0).contains(&self.discount()),
+            "{job} needs a horizon, or a discount that is below 1 and at least {LEAST_MEMORY_DISCOUNT}"
+        );
+        require!(!self.set().is_shared, "{job} does not go with the coupling 'state'");
         Ok(())
     }
 
     /// Refuses a question that `job` cannot answer, because it takes plain totals over a horizon.
     pub(crate) fn require_plain_totals(&self, job: &str) -> Result<()> {
+        require!(!self.is_endless(), "{job} does not go with a problem with no horizon");
+        self.require_plain_signals(job)
+    }
+
+    fn require_plain_signals(&self, job: &str) -> Result<()> {
         let beyond = [
-            ("a problem with no horizon", self.is_endless()),
             ("a signal of the form ever:LABEL", self.accounts.iter().any(|account| account.is_chance)),
             ("a label to stop at", self.until().is_some()),
             ("end values", self.has_end_values()),

@@ -207,6 +207,11 @@ impl Problem {
         self.settings.horizon.unwrap_or(usize::MAX)
     }
 
+    /// The steps that a policy may tell apart: one, if there is no last.
+    pub(crate) fn distinct_steps(&self) -> usize {
+        self.settings.horizon.unwrap_or(1)
+    }
+
     pub(crate) fn is_endless(&self) -> bool {
         self.settings.horizon.is_none()
     }

@@ -30,7 +30,7 @@ pub(crate) fn from_versioned<T: DeserializeOwned>(text: &str, (format, version):
     let found: Heading = serde_json::from_str(text).map_err(refuse)?;
     require!(found.format == format, "its format is '{}', not '{format}'", found.format.escape_debug());
     require!(
-        found.format_version == version,
+        (1..=version).contains(&found.format_version),
         "its format version is {}; it needs a newer rcmdp",
         found.format_version
     );

@@ -54,8 +54,8 @@ impl NativeMemoryPolicy {
         detached(py, || io::write_memory_policy(path, &self.0))
     }
 
-    fn steps(&self) -> usize {
-        self.0.steps()
+    fn steps(&self) -> Option<usize> {
+        (!self.0.table.repeats).then(|| self.0.steps())
     }
 
     fn memory_size(&self) -> usize {

@@ -5,15 +5,13 @@ use super::wasserstein::Transport;
 use super::{boxes, chi_squared, dot, kl, tv};
 use crate::Result;
 use crate::backend::Turn;
-use crate::backend::memory::{Batch, Game, Games, Nominal, Pair, Play, Referee, blend};
+use crate::backend::memory::{Batch, Game, Games, MemoryValues, Nominal, Pair, Play, Referee, blend};
 use crate::model::{Draw, Fitted, Kernel, Move, Problem};
-use crate::progress::Monitor;
 
 const MOST_ROUNDS: usize = 10_000;
 
 pub(crate) struct MemoryReference {
     problem: Problem,
-    monitor: Monitor,
 }
 
 fn arrivals(law: &[f64], outcomes: usize) -> Vec<f64> {
@@ -25,8 +23,8 @@ fn move_towards(mean: &mut [f64], latest: &[f64], step: f64) {
 }
 
 impl MemoryReference {
-    pub fn new(problem: &Problem, monitor: &Monitor) -> Self {
-        Self { problem: problem.clone(), monitor: monitor.clone() }
+    pub fn new(problem: &Problem) -> Self {
+        Self { problem: problem.clone() }
     }
 
     fn worst_law(&self, nominal: &Nominal, values: &[f64]) -> Vec<f64> {
@@ -101,36 +99,6 @@ impl MemoryReference {
             (0..2).for_each(|signal| move_towards(&mut laws[signal], &answers[signal], step));
         }
     }
-
-    fn value(&self, policy: &Fitted, weights: &[f64]) -> Result<f64> {
-        let (problem, nodes) = (&self.problem, 0..self.problem.node_count());
-        let mean = |memories: Option<Draw>, values: &Vec<f64>| -> f64 {
-            memories.iter().flatten().map(|&(memory, probability)| probability * values[memory]).sum()
-        };
-        let mut values: Vec<Vec<f64>> = nodes.clone().map(|_| Vec::new()).collect();
-        for step in (0..problem.horizon()).rev() {
-            let q = |node: usize, taken: &Move| {
-                let later =
-                    nodes.clone().map(|next| mean(policy.next_memories(step, taken, next), &values[next]));
-                let later: Vec<f64> = later.collect();
-                Operator::at(problem, Turn::at(problem, step), weights, &later)
-                    .worst_case(policy.row(step, node, taken))
-                    .value
-            };
-            let of_node = |node: usize| {
-                let memories = policy.place(step, node).into_iter().flat_map(|place| &place.memories);
-                let value = |moves: &[Move]| {
-                    let total: f64 = moves.iter().map(|taken| taken.probability).sum();
-                    moves.iter().map(|taken| taken.probability * q(node, taken)).sum::<f64>() / total
-                };
-                memories.map(|memory| value(&memory.moves)).collect()
-            };
-            values = nodes.clone().map(of_node).collect();
-            self.monitor.advance(1)?;
-        }
-        let first: Vec<f64> = nodes.map(|node| mean(policy.first_memories(node), &values[node])).collect();
-        Ok(dot(problem.start_mass(), &first))
-    }
 }
 
 impl Games for MemoryReference {
@@ -144,10 +112,27 @@ impl Referee for MemoryReference {
         dot(&arrivals(&self.worst_law(nominal, values), values.len()), values)
     }
 
-    fn evaluate(&self, policy: &Fitted) -> Result<Vec<f64>> {
-        let signals = 0..self.problem.signals().len();
-        let only =
-            |signal: usize| signals.clone().map(|other| f64::from(other == signal)).collect::<Vec<_>>();
-        signals.clone().map(|signal| self.value(policy, &only(signal))).collect()
+    fn back_up(&self, policy: &Fitted, signal: usize, step: usize, values: &[Vec<f64>]) -> MemoryValues {
+        let (problem, nodes) = (&self.problem, 0..self.problem.node_count());
+        let mean = |memories: Option<Draw>, values: &Vec<f64>| -> f64 {
+            memories.iter().flatten().map(|&(memory, probability)| probability * values[memory]).sum()
+        };
+        let q = |node: usize, taken: &Move| {
+            let later =
+                nodes.clone().map(|next| mean(policy.next_memories(step, taken, next), &values[next]));
+            let later: Vec<f64> = later.collect();
+            Operator::at(problem, Turn::at(problem, step), &problem.weights_of(signal), &later)
+                .worst_case(policy.row(step, node, taken))
+                .value
+        };
+        let of_node = |node: usize| {
+            let memories = policy.place(step, node).into_iter().flat_map(|place| &place.memories);
+            let value = |moves: &[Move]| {
+                let total: f64 = moves.iter().map(|taken| taken.probability).sum();
+                moves.iter().map(|taken| taken.probability * q(node, taken)).sum::<f64>() / total
+            };
+            memories.map(|memory| value(&memory.moves)).collect()
+        };
+        nodes.clone().map(of_node).collect()
     }
 }

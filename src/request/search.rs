@@ -22,7 +22,7 @@ pub(crate) struct SearchOptions {
     /// Find a policy with a finite memory, and a tight bound on every policy; for one constraint
     #[arg(long)]
     pub memory: bool,
-    /// Find that tight bound beside a Markov policy
+    /// Find that tight bound beside a Markov policy; also for several constraints
     #[arg(long)]
     pub certify: bool,
     /// The command sets it when it is given a file for the frontier.
@@ -124,7 +124,7 @@ impl SearchOptions {
     }
 }
 
-/// How far an answer may be from the best. `can_certify` is for a solve under one constraint, with no certificate.
+/// How far an answer may be from the best. `can_certify` is for a solve that could have a certificate, and has none.
 pub(crate) fn describe_gap_share(share: f64, can_certify: bool, spelling: Spelling) -> String {
     let distance = format!("at most {:.3}% of the span from the best", 100.0 * share);
     if can_certify && share > GAP_WORTH_CERTIFYING {

@@ -1,37 +1,32 @@
-//! The worst-case value of a policy with memory, by a backward pass over states and memories.
+//! The worst-case value of a policy with memory, by steps of a backward pass over states and memories.
 
 use rayon::prelude::*;
 
 use super::MemoryCpu;
-use crate::Result;
-use crate::backend::memory::Referee;
+use crate::backend::memory::{MemoryValues, Referee};
 use crate::model::{Draw, Fitted, Layer, Memory, Move, Signal};
-
-/// By node, then memory.
-type Values = Vec<Vec<f64>>;
 
 fn mean_over(memories: Option<Draw>, values: &[f64]) -> f64 {
     memories.into_iter().flatten().map(|(memory, probability)| probability * values[memory]).sum()
 }
 
-pub(super) fn value(cpu: &MemoryCpu, policy: &Fitted, signal: Signal) -> Result<f64> {
-    let (problem, nodes) = (policy.problem, policy.problem.node_count());
-    let mut later: Values = vec![Vec::new(); nodes];
-    for step in (0..problem.horizon()).rev() {
-        let layer = problem.layer(step);
-        let mut pass = Pass { cpu, policy, signal, step, layer, later: &later, ranking: Vec::new() };
-        if problem.set().jumps_anywhere() {
-            pass.rank();
-        }
-        let of_node = |node: usize| {
-            let memories = policy.place(step, node).map_or(&[][..], |place| &place.memories);
-            memories.iter().map(|memory| pass.memory_value(node, memory)).collect()
-        };
-        later = (0..nodes).into_par_iter().map(of_node).collect();
-        cpu.monitor.advance(1)?;
+pub(super) fn back_up(
+    cpu: &MemoryCpu,
+    policy: &Fitted,
+    signal: Signal,
+    step: usize,
+    later: &[Vec<f64>],
+) -> MemoryValues {
+    let problem = policy.problem;
+    let mut pass = Pass { cpu, policy, signal, step, layer: problem.layer(step), later, ranking: Vec::new() };
+    if problem.set().jumps_anywhere() {
+        pass.rank();
     }
-    let start = problem.start_mass().iter().enumerate();
-    Ok(start.map(|(node, mass)| mass * mean_over(policy.first_memories(node), &later[node])).sum())
+    let of_node = |node: usize| {
+        let memories = policy.place(step, node).map_or(&[][..], |place| &place.memories);
+        memories.iter().map(|memory| pass.memory_value(node, memory)).collect()
+    };
+    (0..problem.node_count()).into_par_iter().map(of_node).collect()
 }
 
 struct Pass<'a> {
@@ -40,7 +35,7 @@ struct Pass<'a> {
     signal: Signal,
     step: usize,
     layer: &'a Layer,
-    later: &'a Values,
+    later: &'a [Vec<f64>],
     /// Where the adversary reaches every node: the least that arriving at each is worth, in rising order.
     ranking: Vec<(f64, usize)>,
 }
@@ -48,7 +43,8 @@ struct Pass<'a> {
 impl Pass<'_> {
     fn rank(&mut self) {
         let least = |node: usize| {
-            let future = self.later[node].iter().copied().reduce(f64::min).unwrap_or(0.0);
+            let goes_on = self.policy.problem.continues(self.step, node);
+            let future = self.later[node].iter().copied().reduce(f64::min).filter(|_| goes_on).unwrap_or(0.0);
             (self.signal.on_arrival(self.layer, node) + self.policy.problem.discount() * future, node)
         };
         self.ranking = (0..self.later.len()).map(least).collect();

@@ -12,18 +12,16 @@ use rayon::prelude::*;
 use spread::{ChiSquared, Kl, SpreadRow};
 
 use crate::Result;
-use crate::backend::memory::{Adversary, Batch, Games, Nominal, Play, Referee};
+use crate::backend::memory::{Adversary, Batch, Games, MemoryValues, Nominal, Play, Referee};
 use crate::model::{Fitted, Kernel};
-use crate::progress::Monitor;
 
 pub(crate) struct MemoryCpu {
     adversary: Adversary,
-    monitor: Monitor,
 }
 
 impl MemoryCpu {
-    pub fn new(adversary: &Adversary, monitor: &Monitor) -> Self {
-        Self { adversary: adversary.clone(), monitor: monitor.clone() }
+    pub fn new(adversary: &Adversary) -> Self {
+        Self { adversary: adversary.clone() }
     }
 }
 
@@ -92,7 +90,7 @@ impl Referee for MemoryCpu {
         Opponent::default().respond(&self.adversary, nominal, values)
     }
 
-    fn evaluate(&self, policy: &Fitted) -> Result<Vec<f64>> {
-        policy.problem.signals().iter().map(|&signal| evaluate::value(self, policy, signal)).collect()
+    fn back_up(&self, policy: &Fitted, signal: usize, step: usize, later: &[Vec<f64>]) -> MemoryValues {
+        evaluate::back_up(self, policy, policy.problem.signals()[signal], step, later)
     }
 }

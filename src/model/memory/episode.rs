@@ -41,7 +41,7 @@ impl Episode {
     /// call of [`Self::observe`].
     pub fn act(&self) -> Option<Label> {
         let (memory, taken) = self.drawn?;
-        let action = self.policy.table.steps[self.step][self.state].memories[memory].moves[taken].action;
+        let action = self.policy.table.at(self.step)?[self.state].memories[memory].moves[taken].action;
         Some(self.policy.actions.at(action as usize))
     }
 
@@ -50,9 +50,9 @@ impl Episode {
         let next = self.policy.find_state(&next_state.into())?;
         require!(self.drawn.is_some(), "the episode ended at step {}; start another", self.step);
         let table = &self.policy.table;
-        let arrival = table.steps.get(self.step + 1).map(|places| &places[next]).filter(|place| !place.ends);
+        let arrival = table.at(self.step + 1).map(|places| &places[next]).filter(|place| !place.ends);
         self.drawn = self.drawn.zip(arrival).and_then(|((memory, taken), arrival)| {
-            let taken = &table.steps[self.step][self.state].memories[memory].moves[taken];
+            let taken = &table.at(self.step)?[self.state].memories[memory].moves[taken];
             draw(arrival, table.after(taken, next, arrival), &mut self.random)
         });
         (self.step, self.state) = (self.step + 1, next);

@@ -20,7 +20,14 @@ impl<'a> Fitted<'a> {
         problem.require_memory_support("a policy with memory")?;
         let (model, horizon) = (problem.model(), problem.horizon());
         let steps = policy.steps();
-        require!(steps == horizon, "the policy has {steps} steps, but the horizon is {horizon}");
+        require!(
+            policy.table.repeats || !problem.is_endless(),
+            "the policy has {steps} steps, but the problem has no horizon"
+        );
+        require!(
+            policy.table.repeats || steps == horizon,
+            "the policy has {steps} steps, but the horizon is {horizon}"
+        );
         let state = |node: usize| policy.states.index_of(&model.states.at(model.state_of(node)));
         let fitted = Self {
             problem,
@@ -28,8 +35,8 @@ impl<'a> Fitted<'a> {
             states: (0..problem.node_count()).map(state).collect(),
             actions: policy.actions.iter().map(|action| model.actions.index_of(&action)).collect(),
         };
-        for (step, node) in
-            (0..horizon).flat_map(|step| (0..model.states.len()).map(move |node| (step, node)))
+        for (step, node) in (0..if problem.is_endless() { 2 } else { horizon })
+            .flat_map(|step| (0..model.states.len()).map(move |node| (step, node)))
         {
             let locate = || format!("step {step}, state '{}'", model.states.at(node));
             fitted.check(policy, step, node).map_err(|error| error.at(locate()))?;
@@ -41,7 +48,7 @@ impl<'a> Fitted<'a> {
         if !self.decides(step, node) {
             return Ok(());
         }
-        let place = self.states[node].map(|state| &self.table.steps[step][state]);
+        let place = self.states[node].and_then(|state| self.table.at(step)?.get(state));
         let place = place.filter(|place| !place.memories.is_empty() && (step == 0 || !place.ends));
         let place = place.ok_or_else(|| invalid!("the policy gives no action"))?;
         for taken in place.memories.iter().flat_map(|memory| &memory.moves) {
@@ -64,7 +71,7 @@ impl<'a> Fitted<'a> {
 
     /// `None` where the episode is over.
     pub fn place(&self, step: usize, node: usize) -> Option<&'a Place> {
-        self.states[node].filter(|_| self.decides(step, node)).map(|state| &self.table.steps[step][state])
+        self.table.at(step)?.get(self.states[node].filter(|_| self.decides(step, node))?)
     }
 
     /// The row that a move takes.

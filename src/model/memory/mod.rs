@@ -36,6 +36,9 @@ pub(crate) struct MemoryTable {
     pub lists: Vec<Vec<u32>>,
     /// By step, then state.
     pub steps: Vec<Vec<Place>>,
+    /// Whether its one step follows itself for ever, which makes it a finite automaton.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repeats: bool,
 }
 
 /// A state at a step.
@@ -92,6 +95,11 @@ impl Place {
 }
 
 impl MemoryTable {
+    /// The places of a step, if there is one.
+    pub fn at(&self, step: usize) -> Option<&[Place]> {
+        self.steps.get(if self.repeats { 0 } else { step }).map(Vec::as_slice)
+    }
+
     /// The memories that follow a move into a state, whose place at the next step is `arrival`.
     pub fn after(&self, taken: &Move, state: usize, arrival: &Place) -> Draw {
         match self.lists[taken.list as usize].binary_search(&(state as u32)) {
@@ -126,14 +134,20 @@ impl MemoryPolicy {
             Place { ceiling: 0.0, ends: model.ends_on_entry[state], memories }
         };
         let states = model.states.len();
-        let steps = (0..problem.horizon()).map(|step| (0..states).map(|state| place(step, state)).collect());
-        let table = MemoryTable { start: vec![0.0; states], lists: vec![Vec::new()], steps: steps.collect() };
+        let steps =
+            (0..problem.distinct_steps()).map(|step| (0..states).map(|state| place(step, state)).collect());
+        let table = MemoryTable {
+            start: vec![0.0; states],
+            lists: vec![Vec::new()],
+            steps: steps.collect(),
+            repeats: problem.is_endless(),
+        };
         Ok(Self::new(problem, table))
     }
 
-    /// The number of steps that it covers.
+    /// The number of steps that it covers; `usize::MAX` if there is no last one.
     pub fn steps(&self) -> usize {
-        self.table.steps.len()
+        if self.table.repeats { usize::MAX } else { self.table.steps.len() }
     }
 
     /// The most memories that it has in one state at one step. At 1 it is a Markov policy.

@@ -8,7 +8,8 @@ use crate::error::{invalid, require};
 use crate::model::rounding::{check_probability, checked_sum};
 use crate::model::{Interner, Label, Labels, from_versioned, to_versioned};
 
-const FORMAT: (&str, u64) = ("rcmdp memory policy", 1);
+/// Version 2 adds `repeats`, and is written only where that is used.
+const FORMAT: (&str, u64) = ("rcmdp memory policy", 2);
 
 #[derive(Serialize, Deserialize)]
 struct Saved<T> {
@@ -42,7 +43,7 @@ impl MemoryPolicy {
         let names = |labels: &Labels| labels.iter().map(|label| label.to_string()).collect();
         to_versioned(
             &Saved { states: names(&self.states), actions: names(&self.actions), table: &*self.table },
-            FORMAT,
+            (FORMAT.0, if self.table.repeats { FORMAT.1 } else { 1 }),
         )
     }
 
@@ -51,6 +52,7 @@ impl MemoryPolicy {
         let (states, actions) = (sorted_labels("states", states)?, sorted_labels("actions", actions)?);
         let count = states.len();
         require!(!table.steps.is_empty(), "the policy has no steps");
+        require!(!table.repeats || table.steps.len() == 1, "a policy that repeats must have one step");
         require!(table.start.len() == count, "'start' has {} slacks for {count} states", table.start.len());
         for (index, list) in table.lists.iter().enumerate() {
             let known = list.iter().all(|&state| (state as usize) < count);
@@ -86,7 +88,7 @@ impl MemoryPolicy {
         let length = self.table.lists.get(*list as usize).map(Vec::len);
         require!(length == Some(next.len()), "there is no list {list} of {} states", next.len());
         for (&state, position) in self.table.lists[*list as usize].iter().zip(next) {
-            let arrival = self.table.steps.get(step + 1).and_then(|places| places.get(state as usize));
+            let arrival = self.table.at(step + 1).and_then(|places| places.get(state as usize));
             let last = arrival.map_or(f32::MAX, |place| place.memories.len() as f32 - 1.0);
             let state = || self.states.at(state as usize);
             require!(

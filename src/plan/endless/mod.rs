@@ -25,7 +25,7 @@ mod stationary;
 mod total;
 
 pub(super) use gauge::RuleGauge;
-pub(crate) use response::{Response, respond, visits};
+pub(crate) use response::{Response, node_values, respond, visits};
 
 use bracket::Bracket;
 use game::Game;
@@ -130,6 +130,13 @@ pub(super) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
     let best =
         (1..signals).map(|signal| Ok(solvers.optimum(problem, signal)?.1)).collect::<Result<Vec<_>>>()?;
     answer(engine, (), brackets, &best, Status::Relaxed)
+}
+
+/// For each constraint, the highest value of any policy.
+pub(super) fn attainable(engine: &mut Engine) -> Result<Vec<f64>> {
+    let (problem, signals) = (engine.problem, engine.problem.signals().len());
+    let mut solvers = Solvers::new(engine, "finding what is attainable", signals - 1)?;
+    (1..signals).map(|signal| Ok(solvers.optimum(problem, signal)?.1.value)).collect()
 }
 
 pub(super) fn values(engine: &mut Engine, policy: &Policy) -> Result<Vec<f64>> {

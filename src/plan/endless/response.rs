@@ -78,3 +78,22 @@ pub(crate) fn visits(
     visits.truncate(problem.node_count());
     monitor.advance(1).map(|()| (value, visits))
 }
+
+/// For a discounted blend of the signals with one adversary: a rule, by default the best, and its value in each node. They
+/// are found as closely as f64 allows, but not proved.
+pub(crate) fn node_values(
+    problem: &Problem,
+    weights: &[f64],
+    rule: Option<&Rule>,
+    monitor: &Monitor,
+) -> Result<(Rule, Vec<f64>)> {
+    let (mut play, mut solvers) =
+        (Play::new(Game::new(problem, weights.to_vec(), 0.0)), solvers(problem, monitor));
+    let rule = match rule {
+        Some(rule) => rule.clone(),
+        None => fixed_point::greedy(&mut play, &mut solvers, None, TOLERANCE)?,
+    };
+    fixed_point::estimate(&mut play, &mut solvers, &rule, TOLERANCE);
+    play.values.truncate(problem.node_count());
+    Ok((rule, play.values))
+}

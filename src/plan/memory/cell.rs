@@ -43,6 +43,12 @@ impl Cell {
         Self { corners: vec![[0.0; 2]], cuts: Cuts::around(&[[0.0; 2]]), ..Self::default() }
     }
 
+    /// Its two polygons as they look from the step before, with no plans.
+    pub fn faded(&self, factor: f64) -> Self {
+        let corners = self.corners.iter().map(|corner| corner.map(|value| factor * value)).collect();
+        Self { corners, cuts: self.cuts.scaled(factor), ..Self::default() }
+    }
+
     pub fn add(&mut self, candidates: impl IntoIterator<Item = (Pair, Plan)>) {
         let top = top(&self.corners);
         // Rounding must not raise the top, from which every slack is measured.

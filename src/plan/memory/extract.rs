@@ -22,36 +22,44 @@ pub(super) fn policy(tables: &Tables, mut start: Vec<f64>) -> MemoryPolicy {
     let states = problem.model().states.len();
     start.truncate(states);
     let mut extraction = Extraction { tables, lists: vec![Vec::new()], known: FxHashMap::default() };
-    let mut steps: Vec<Vec<Place>> = Vec::new();
-    for step in 0..problem.horizon() {
-        let mut places: Vec<Place> = (0..states).map(|state| extraction.blank(step, state)).collect();
-        let mut used: Vec<Vec<bool>> = places.iter().map(|place| vec![false; place.memories.len()]).collect();
-        let mut mark = |state: usize, [first, last]: [Draw; 2]| {
-            let last = if last[1].1 > 0.0 { last[1].0 } else { last[0].0 };
-            used[state].iter_mut().take(last + 1).skip(first[0].0).for_each(|used| *used = true);
-        };
-        match steps.last() {
-            Some(before) => extraction.mark_after(before, &places, mark),
-            None => (0..states).for_each(|state| mark(state, [places[state].for_slack(start[state]); 2])),
-        }
-        // A state that the model never leads to keeps its safest memory, for a move that happens anyway.
-        used.iter_mut()
+    start.iter_mut().for_each(|slack| *slack *= tables.setting.fade());
+    let steps =
+        if problem.is_endless() { vec![extraction.automaton(&start)] } else { extraction.by_step(&start) };
+    MemoryPolicy::new(
+        problem,
+        MemoryTable { start, lists: extraction.lists, steps, repeats: problem.is_endless() },
+    )
+}
+
+/// For each state, which of its memories an episode can come to.
+struct Used(Vec<Vec<bool>>);
+
+impl Used {
+    fn none(places: &[Place]) -> Self {
+        Self(places.iter().map(|place| vec![false; place.memories.len()]).collect())
+    }
+
+    fn mark(&mut self, state: usize, [first, last]: [Draw; 2]) {
+        let last = if last[1].1 > 0.0 { last[1].0 } else { last[0].0 };
+        self.0[state].iter_mut().take(last + 1).skip(first[0].0).for_each(|used| *used = true);
+    }
+
+    fn mark_start(&mut self, places: &[Place], start: &[f64]) {
+        places
+            .iter()
+            .zip(start)
+            .enumerate()
+            .for_each(|(state, (place, &slack))| self.mark(state, [place.for_slack(slack); 2]));
+    }
+
+    /// A state that the model never leads to keeps its safest memory, for a move that happens anyway.
+    fn mark_unreached(&mut self) {
+        self.0
+            .iter_mut()
             .filter(|used| !used.contains(&true))
             .flat_map(|used| used.first_mut())
             .for_each(|used| *used = true);
-        for (state, (place, used)) in places.iter_mut().zip(&used).enumerate() {
-            let plans = tables.cells[step][state].plans.iter().rev();
-            let kept = place.memories.iter().zip(plans).zip(used).filter(|(_, used)| **used);
-            let filled = kept.map(|((memory, plan), _)| Memory {
-                slack: memory.slack,
-                moves: vec![extraction.taken(step, plan)],
-            });
-            place.memories = filled.collect();
-        }
-        steps.last_mut().into_iter().for_each(|before| extraction.renumber(before, &used));
-        steps.push(places);
     }
-    MemoryPolicy::new(problem, MemoryTable { start, lists: extraction.lists, steps })
 }
 
 /// The position among a cell's memories that stands for a slack. Rounding goes towards safety.
@@ -62,21 +70,75 @@ fn position(cell: &Cell, slack: f32) -> f32 {
 }
 
 impl Extraction<'_> {
+    fn by_step(&mut self, start: &[f64]) -> Vec<Vec<Place>> {
+        let mut steps: Vec<Vec<Place>> = Vec::new();
+        for step in 0..self.tables.cells.len() {
+            let blanks: Vec<Place> = (0..start.len()).map(|state| self.blank(step, state)).collect();
+            let mut used = Used::none(&blanks);
+            match steps.last() {
+                Some(before) => self.mark_after(before, &blanks, |state, range| used.mark(state, range)),
+                None => used.mark_start(&blanks, start),
+            }
+            used.mark_unreached();
+            steps.last_mut().into_iter().for_each(|before| self.renumber(before, &used.0));
+            steps.push(self.filled(step, &blanks, |state, memory| used.0[state][memory]));
+        }
+        steps
+    }
+
+    /// The one step of a problem with no horizon, with every memory that its moves can lead to.
+    fn automaton(&mut self, start: &[f64]) -> Vec<Place> {
+        let blanks: Vec<Place> = (0..start.len()).map(|state| self.blank(0, state)).collect();
+        let (mut used, mut followed) = (Used::none(&blanks), Used::none(&blanks));
+        used.mark_start(&blanks, start);
+        while used.0 != followed.0 {
+            let new =
+                self.filled(0, &blanks, |state, memory| used.0[state][memory] && !followed.0[state][memory]);
+            followed.0.clone_from(&used.0);
+            self.mark_after(&new, &blanks, |state, range| used.mark(state, range));
+        }
+        let mut places = self.filled(0, &blanks, |state, memory| used.0[state][memory]);
+        self.renumber(&mut places, &used.0);
+        places
+    }
+
+    /// Blank places with only some of their memories, and with the moves of those.
+    fn filled(
+        &mut self,
+        step: usize,
+        blanks: &[Place],
+        is_kept: impl Fn(usize, usize) -> bool,
+    ) -> Vec<Place> {
+        let tables = self.tables;
+        let fill = |(state, blank): (usize, &Place)| {
+            let all = blank.memories.iter().zip(tables.cells[step][state].plans.iter().rev()).enumerate();
+            let kept = all.filter(|&(memory, _)| is_kept(state, memory));
+            let memories = kept.map(|(_, (memory, plan))| Memory {
+                slack: memory.slack,
+                moves: vec![self.taken(step, plan)],
+            });
+            Place { memories: memories.collect(), ..*blank }
+        };
+        blanks.iter().enumerate().map(fill).collect()
+    }
+
     /// A place with a memory for every corner, but no moves yet.
     fn blank(&self, step: usize, state: usize) -> Place {
-        let (setting, corners) = (self.tables.setting, &self.tables.cells[step][state].corners);
+        let (setting, corners) =
+            (self.tables.setting, &self.tables.entered(step).expect("there is such a step")[state].corners);
         let ends = setting.problem.model().ends_on_entry[state];
         if corners.is_empty() || ends && step > 0 {
             return Place { ends, ..Place::default() };
         }
-        let paid = step.checked_sub(1).map_or(0.0, |before| setting.on_arrival(before, state)[1]);
+        let before = if setting.problem.is_endless() { Some(0) } else { step.checked_sub(1) };
+        let paid = before.map_or(0.0, |before| setting.on_arrival(before, state)[1]);
         let memories =
             corners.iter().rev().map(|corner| Memory { slack: top(corners) - corner[1], moves: Vec::new() });
         Place { ceiling: paid + top(corners), ends, memories: memories.collect() }
     }
 
     fn taken(&mut self, step: usize, plan: &Plan) -> Move {
-        let (setting, later) = (self.tables.setting, self.tables.cells.get(step + 1));
+        let (setting, later) = (self.tables.setting, self.tables.entered(step + 1));
         let (model, layer) = (setting.problem.model(), setting.problem.layer(step));
         let plain = Move {
             action: layer.action[plan.row],

@@ -101,6 +101,10 @@ impl Cuts {
         Self::new(cuts.map(|(weight, pair)| Cut { weight, value: blend(weight, pair), node: 0 }).collect())
     }
 
+    pub fn scaled(&self, factor: f64) -> Self {
+        Self(self.0.iter().map(|cut| Cut { value: factor * cut.value, ..*cut }).collect())
+    }
+
     pub fn as_slice(&self) -> &[Cut] {
         &self.0
     }

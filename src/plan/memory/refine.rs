@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::demand::Demand;
-use super::round::{Effort, Round, Tally};
+use super::round::{Effort, Round, Tally, sweeps};
 use super::start::Start;
 use super::tables::Tables;
 use crate::Result;
@@ -92,21 +92,23 @@ struct Survey {
     demands: Vec<Demand>,
 }
 
+/// Also returns the work that it took.
 pub(super) fn refine(
     tables: &mut Tables,
     games: &mut dyn Games,
     target: &Target,
     monitor: &Monitor,
-) -> Result<End> {
+) -> Result<(End, f64)> {
     let (problem, span) = (tables.setting.problem, tables.setting.spans[0]);
-    let cells = problem.horizon() * problem.node_count();
-    let mut last =
-        Tally { tasks: cells, root_masses: (cells as f64 * problem.horizon() as f64).sqrt(), work: 0.0 };
+    let cells = problem.distinct_steps() * problem.node_count();
+    let mass = if problem.is_endless() { 1.0 / (1.0 - problem.discount()) } else { problem.horizon() as f64 };
+    let mut last = Tally { tasks: cells, root_masses: (cells as f64 * mass).sqrt(), work: 0.0 };
+    let mut flowing = Vec::new();
     let (mut aim, mut last_gap, mut milestone, mut stalled) =
         (f64::INFINITY, f64::INFINITY, f64::INFINITY, 0);
-    let (mut round, mut work_left, mut last_time) = (0, target.work, Duration::ZERO);
+    let (mut round, mut work, mut last_time) = (0, 0.0, Duration::ZERO);
     loop {
-        let start = Start::new(problem.start_mass(), &tables.cells);
+        let (start, work_left) = (tables.start(), target.work - work);
         let Survey { gap, own_gap, demands } = target.survey(&start);
         (milestone, stalled) = if own_gap < (1.0 - LEAST_PROGRESS) * milestone {
             (own_gap, 0)
@@ -122,7 +124,7 @@ pub(super) fn refine(
             limits::fits_in_memory("", 2.0 * GROWTH * tables.bytes() as f64).err().map(|_| End::OutOfMemory),
         ];
         if let Some(end) = reasons.into_iter().flatten().next() {
-            return Ok(end);
+            return Ok((end, work));
         }
         // A round that is cut short does not reach the start, so the last ones try no harder than those before.
         let time_left =
@@ -135,11 +137,16 @@ pub(super) fn refine(
             tolerance: 0.5 * aim / last.root_masses.max(1.0),
         };
         (round, last_gap) = (round + 1, own_gap);
-        monitor.begin(&format!("refining, round {round}"), 2 * problem.horizon());
+        monitor.begin(&format!("refining, round {round}"), sweeps(problem));
         monitor.remark(|| format!("gap {:.3e} ({:.3}% of the span)", gap * span, 100.0 * gap));
         let (started, demands) = (Instant::now(), start.share(&demands));
         let should_stop = &|| target.stop(monitor).is_some();
-        last = Round { games, monitor, should_stop, effort }.run(tables, demands)?;
-        (work_left, last_time) = (work_left - last.work, started.elapsed());
+        let round = Round { games, monitor, should_stop, effort, most_work: work_left };
+        last = if problem.is_endless() {
+            round.circle(tables, &demands, &mut flowing)
+        } else {
+            round.run(tables, demands)
+        }?;
+        (work, last_time) = (work + last.work, started.elapsed());
     }
 }

@@ -14,9 +14,11 @@ use crate::{Certificate, Result};
 const DEFAULT_GAP: f64 = 1e-3;
 /// The visits to an outcome that are allowed when neither a gap nor a time is given. Unlike a time, this gives the
 /// same answer on every run.
-const DEFAULT_WORK: f64 = 1e9;
+pub(super) const DEFAULT_WORK: f64 = 1e9;
 /// A smaller share of the span is lost in the rounding of the slacks.
 const LEAST_GAP: f64 = 1e-6;
+/// A gap of this share of the span is no gap.
+const ROUNDING: f64 = 1e-12;
 /// The share of the span that rounding may cost a policy on its way out of the tables.
 const EXTRACTION_LOSS: f64 = 1e-4;
 
@@ -31,19 +33,19 @@ pub(crate) struct Request {
 
 impl Request {
     /// Refuses what cannot be done, before any work.
-    pub fn check(&self, problem: &Problem) -> Result<()> {
+    pub fn check(&self, problem: &Problem, wants_memory: bool) -> Result<()> {
         problem.require_memory_support("a policy with memory, or its certificate,")?;
         let constraints = problem.constraints().len();
         require!(
-            constraints <= 1,
-            "a policy with memory and its certificate take one constraint, but this problem has {constraints}; \
-             keep one, or solve for a Markov policy without them"
+            constraints <= 1 || !wants_memory && !self.frontier,
+            "a policy with memory, and a frontier, take one constraint, but this problem has {constraints}; keep one, or \
+             use --certify for a bound beside a Markov policy"
         );
         require!(constraints == 1 || !self.frontier, "a frontier needs a constraint, to name its signal");
         if let Some(gap) = self.gap {
             require!(gap >= 0.0, "the gap is {gap}, but must be a number from 0 up");
         }
-        if constraints == 1 { tables::check_room(problem) } else { Ok(()) }
+        if constraints > 0 { tables::check_room(problem) } else { Ok(()) }
     }
 
     /// `bound` is the cheap one, if the floor can be kept.
@@ -77,6 +79,24 @@ pub(super) fn explain(end: End, problem: &Problem) -> Option<String> {
         End::Stalled => "it stopped narrowing",
     };
     Some(format!("the bounds hold, but the gap is wider than its target: {cause}"))
+}
+
+/// A warning, if a gap that was asked for is not reached although the refinement ended as planned.
+pub(super) fn explain_missed(
+    request: &Request,
+    reached: f64,
+    span: f64,
+    constraints: usize,
+) -> Option<String> {
+    let asked = request.gap.filter(|&asked| reached > asked * (1.0 + 1e-6) + ROUNDING * span)?;
+    let cause = match constraints {
+        2.. => "under several constraints the bound lets some of them share an adversary, and the policy has no memory".to_owned(),
+        _ if asked < LEAST_GAP * span => {
+            format!("a gap below {:.1e}, a millionth of the span, is lost in the rounding of a policy's memories", LEAST_GAP * span)
+        }
+        _ => "the policy had to keep a margin above its threshold to pass the check of the constraint".to_owned(),
+    };
+    Some(format!("the bounds hold, but the gap is {reached:.2e} and not {asked:e}: {cause}"))
 }
 
 /// A warning, if the policy with memory that is returned earns less than the tables promise.

@@ -7,9 +7,10 @@ use super::cell::Cell;
 use super::demand::{Demand, gather};
 use super::polygon::polar;
 use super::stage::Stage;
-use super::tables::{Tables, open};
+use super::tables::Tables;
 use crate::Result;
 use crate::backend::memory::Games;
+use crate::model::Problem;
 use crate::progress::Monitor;
 
 /// The forward pass only has to find where the mass goes, so its tolerance is this many times as wide.
@@ -39,43 +40,91 @@ pub(super) struct Round<'a> {
     pub monitor: &'a Monitor,
     pub should_stop: &'a (dyn Fn() -> bool + Sync),
     pub effort: Effort,
+    /// With no horizon a round may be long, so it ends once it has done this much.
+    pub most_work: f64,
 }
 
 impl Round<'_> {
     /// `demands` are those on each node at the first step. The tables stay valid if it is told to stop halfway.
     pub fn run(self, tables: &mut Tables, mut demands: Vec<Vec<Demand>>) -> Result<Tally> {
-        let Self { games, monitor, should_stop, effort } = self;
+        let Self { games, monitor, should_stop, effort, .. } = self;
         let rough = effort.tolerance * FORWARD_ROUGHNESS;
         let mut backup = Backup { games, should_stop, grain: effort.grain, tolerance: rough, work: 0.0 };
         let mut steps: Vec<Vec<Task>> = Vec::new();
         for step in (0..tables.cells.len()).take_while(|_| !should_stop()) {
-            let (cells, mut stage) = open(tables.setting, &mut tables.cells, step);
-            let asked =
-                demands.par_iter_mut().zip(&*cells).enumerate().filter(|(_, (own, _))| !own.is_empty());
-            let chosen = asked.flat_map_iter(|(node, (own, cell))| {
-                gather(cell, own, effort.grain).into_iter().map(move |demand| Task { node, demand })
-            });
-            let tasks: Vec<Task> = chosen.collect();
-            let mut follow = |stage: &Stage, cell: &Cell, task: &Task, found: &[Finding]| {
-                pass_on(stage, cell, task, found, &mut demands)
-            };
-            backup.run(&mut stage, cells, &tasks, Some(&mut follow))?;
-            steps.push(tasks);
+            steps.push(forward(&mut backup, tables, step, &mut demands)?);
             monitor.advance(1)?;
         }
         backup.tolerance = effort.tolerance;
         for (step, tasks) in steps.iter().enumerate().rev().take_while(|_| !should_stop()) {
-            let (cells, mut stage) = open(tables.setting, &mut tables.cells, step);
+            let (cells, mut stage) = tables.open(step);
             backup.run(&mut stage, cells, tasks, None)?;
             monitor.advance(1)?;
         }
-        let masses = steps.iter().flatten().map(|task| task.demand.mass);
-        Ok(Tally {
-            tasks: masses.clone().count(),
-            root_masses: masses.map(f64::sqrt).sum(),
-            work: backup.work,
-        })
+        Ok(Tally::of(steps.iter().flatten(), backup.work))
     }
+
+    /// With no horizon one sweep does both: it improves the cells, and moves on the demands that are `flowing`. The start
+    /// feeds those in every sweep, so they come to the discounted occupancy of the weights.
+    pub fn circle(
+        self,
+        tables: &mut Tables,
+        first: &[Vec<Demand>],
+        flowing: &mut Vec<Vec<Demand>>,
+    ) -> Result<Tally> {
+        let Self { games, monitor, should_stop, effort, most_work } = self;
+        let mut backup =
+            Backup { games, should_stop, grain: effort.grain, tolerance: effort.tolerance, work: 0.0 };
+        let mut tasks = Vec::new();
+        flowing.resize(first.len(), Vec::new());
+        for _ in (0..sweeps(tables.setting.problem)).take_while(|_| !should_stop()) {
+            flowing.iter_mut().zip(first).for_each(|(all, first)| all.extend(first));
+            tasks = forward(&mut backup, tables, 0, flowing)?;
+            monitor.advance(1)?;
+            if backup.work > most_work {
+                break;
+            }
+        }
+        Ok(Tally::of(tasks.iter(), backup.work))
+    }
+}
+
+/// The sweeps of one round. With no horizon they are enough for the discount to cut a gap to a third.
+pub(super) fn sweeps(problem: &Problem) -> usize {
+    match problem.is_endless() {
+        true => (1.1 / (1.0 - problem.discount())).ceil() as usize + 1,
+        false => 2 * problem.horizon(),
+    }
+}
+
+impl Tally {
+    fn of<'a>(tasks: impl Iterator<Item = &'a Task> + Clone, work: f64) -> Self {
+        Self {
+            tasks: tasks.clone().count(),
+            root_masses: tasks.map(|task| task.demand.mass.sqrt()).sum(),
+            work,
+        }
+    }
+}
+
+/// Refines one step where its demands say, and leaves those on the next in their place.
+fn forward(
+    backup: &mut Backup,
+    tables: &mut Tables,
+    step: usize,
+    demands: &mut [Vec<Demand>],
+) -> Result<Vec<Task>> {
+    let ((cells, mut stage), grain) = (tables.open(step), backup.grain);
+    let asked = demands.par_iter_mut().zip(&*cells).enumerate().filter(|(_, (own, _))| !own.is_empty());
+    let chosen = asked.flat_map_iter(|(node, (own, cell))| {
+        gather(cell, own, grain).into_iter().map(move |demand| Task { node, demand })
+    });
+    let tasks: Vec<Task> = chosen.collect();
+    let mut follow = |stage: &Stage, cell: &Cell, task: &Task, found: &[Finding]| {
+        pass_on(stage, cell, task, found, demands)
+    };
+    backup.run(&mut stage, cells, &tasks, Some(&mut follow))?;
+    Ok(tasks)
 }
 
 /// Shares a task's mass among the actions whose bounds still lie above what is secured, and follows their laws.
@@ -84,7 +133,7 @@ fn pass_on(stage: &Stage, cell: &Cell, task: &Task, findings: &[Finding], demand
     let total: f64 = findings.iter().map(|finding| (finding.bound - floor).max(0.0)).sum();
     let mut ask = |node: usize, weight: f64, mass: f64| {
         if mass > 0.0 && stage.goes_on(node) {
-            demands[node].push(Demand { weight, mass });
+            demands[node].push(Demand { weight, mass: mass * stage.setting.fade() });
         }
     };
     for finding in findings.iter().filter(|finding| finding.bound > floor) {

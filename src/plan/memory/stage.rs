@@ -16,18 +16,29 @@ pub(super) struct Setting<'a> {
     pub problem: &'a Problem,
     pub adversary: &'a Adversary,
     pub referee: &'a dyn Referee,
-    /// The tables hold each signal in these units, discounted back to the first step.
+    /// What stands for the reward, and for the level: each a weight on every signal of the problem.
+    pub blends: [Vec<f64>; 2],
+    /// The tables hold each of the two in these units, discounted back to the first step.
     pub spans: Pair,
 }
 
 impl Setting<'_> {
     /// Both signals' payoffs at a step, in the units of the tables.
     fn payoffs(&self, discount: f64, payoff: impl Fn(Signal) -> f64) -> Pair {
-        [0, 1].map(|signal| payoff(self.problem.signals()[signal]) * discount / self.spans[signal])
+        [0, 1].map(|side| {
+            let terms =
+                self.problem.signals().iter().zip(&self.blends[side]).filter(|(_, weight)| **weight != 0.0);
+            terms.map(|(&signal, weight)| weight * payoff(signal)).sum::<f64>() * discount / self.spans[side]
+        })
     }
 
     fn discount(&self, step: usize) -> f64 {
         self.problem.discount().powi(step as i32)
+    }
+
+    /// What the next step's cells count for in this one's. Over a horizon they are discounted already.
+    pub fn fade(&self) -> f64 {
+        if self.problem.is_endless() { self.problem.discount() } else { 1.0 }
     }
 
     /// What a move into a node at a step pays by itself.
@@ -79,7 +90,7 @@ impl<'a> Stage<'a> {
 
     /// Whether anything is left to decide after a move into a node.
     pub fn goes_on(&self, node: usize) -> bool {
-        !self.later[node].plans.is_empty()
+        self.setting.problem.continues(self.step, node)
     }
 
     pub fn corners(&self, set: usize) -> &[Pair] {

@@ -85,16 +85,15 @@ fn live<'a>(masses: &'a [f64], cells: &'a [Cell]) -> impl Iterator<Item = (usize
 }
 
 impl<'a> Start<'a> {
-    pub fn new(masses: &'a [f64], steps: &'a [Vec<Cell>]) -> Self {
-        let cells = &steps[0];
+    /// Rounding grows as the root of `depth`, and `doubt` is any other error in the cuts.
+    pub fn new(masses: &'a [f64], cells: &'a [Cell], depth: f64, doubt: f64) -> Self {
         let secured = Sum::new(live(masses, cells).map(|(node, mass, cell)| (node, mass, &cell.corners)));
         let bounded =
             Sum::new(live(masses, cells).map(|(node, mass, cell)| (node, mass, cell.cuts.corners())));
         let size = |(_, mass, cell): (usize, f64, &Cell)| {
             mass * (cell.corners[0][0].abs() + top(&cell.corners).abs() + 1.0)
         };
-        let rounding =
-            STEP_ROUNDING * (steps.len() as f64).sqrt() * live(masses, cells).map(size).sum::<f64>();
+        let rounding = doubt + STEP_ROUNDING * depth.sqrt() * live(masses, cells).map(size).sum::<f64>();
         Self { masses, cells, secured, bounded, rounding }
     }
 

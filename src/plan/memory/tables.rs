@@ -4,11 +4,13 @@ use rayon::prelude::*;
 
 use super::cell::Cell;
 use super::polygon::{Cuts, top};
+use super::seed;
 use super::stage::{Setting, Stage};
+use super::start::Start;
 use crate::Result;
 use crate::backend::memory::Row;
+use crate::engine::Engine;
 use crate::model::{Layer, Policy, Problem, limits};
-use crate::progress::Monitor;
 
 /// The fewest plans in a cell with which the tables are of any use.
 const PLANS_PER_CELL: usize = 8;
@@ -19,8 +21,12 @@ pub(super) const BATCH_CELLS: usize = 1 << 21;
 
 pub(super) struct Tables<'a> {
     pub setting: &'a Setting<'a>,
-    /// By step, then node.
+    /// By step, then node. With no horizon there is one step, which leads to itself.
     pub cells: Vec<Vec<Cell>>,
+    /// With no horizon: the cells as the last stage saw them, one discount away.
+    pub faded: Vec<Cell>,
+    /// How far any cut may be too low, because the values that it began from were not exact.
+    pub doubt: f64,
 }
 
 /// Refuses a problem whose tables, with the policy that is made from them, could not be held.
@@ -36,16 +42,6 @@ pub(super) fn check_room(problem: &Problem) -> Result<()> {
         "the tables of weights for every step and state",
         2.0 * problem.over_steps(bytes) + distances,
     )
-}
-
-/// The cells of a step, and the stage that leads on from it.
-pub(super) fn open<'a>(
-    setting: &'a Setting<'a>,
-    cells: &'a mut [Vec<Cell>],
-    step: usize,
-) -> (&'a mut Vec<Cell>, Stage<'a>) {
-    let (now, later) = cells.split_at_mut(step + 1);
-    (&mut now[step], Stage::new(setting, step, later.first()))
 }
 
 /// Updates each node's item in parallel from the node's rows, which are laid out a batch at a time.
@@ -74,18 +70,29 @@ impl<'a> Tables<'a> {
     pub fn new(
         setting: &'a Setting<'a>,
         markov: &Policy,
-        monitor: &Monitor,
+        engine: &Engine,
         should_stop: impl Fn() -> bool,
     ) -> Result<Option<Self>> {
-        let (problem, nodes) = (setting.problem, setting.problem.node_count());
-        let mut cells = vec![Vec::new(); problem.horizon()];
+        let (problem, nodes, monitor) = (setting.problem, setting.problem.node_count(), engine.monitor());
+        let mut tables = Self {
+            setting,
+            cells: vec![Vec::new(); problem.distinct_steps()],
+            faded: Vec::new(),
+            doubt: 0.0,
+        };
         // How far the Markov policy's level lies below each top, at the next step.
         let mut later_slacks = vec![0.0; nodes];
-        for step in (0..problem.horizon()).rev() {
+        if problem.is_endless() {
             if should_stop() {
                 return Ok(None);
             }
-            let (now, mut stage) = open(setting, &mut cells, step);
+            (tables.cells[0], later_slacks) = seed::cells(setting, markov, engine)?;
+        }
+        for step in (0..problem.distinct_steps()).rev() {
+            if should_stop() {
+                return Ok(None);
+            }
+            let (now, mut stage) = tables.open(step);
             let slack_at = |node: usize| if problem.continues(step, node) { later_slacks[node] } else { 0.0 };
             let lowest =
                 (0..nodes).map(|node| stage.ceiling(node) - slack_at(node)).fold(f64::INFINITY, f64::min);
@@ -113,19 +120,49 @@ impl<'a> Tables<'a> {
             (*now, later_slacks) = filled.into_iter().unzip();
             monitor.advance(1)?;
         }
-        Ok(Some(Self { setting, cells }))
+        tables.doubt = seed::doubt(setting, &tables.faded, &tables.cells[0]);
+        Ok(Some(tables))
+    }
+
+    /// The cells of a step, and the stage that leads on from it.
+    pub fn open(&mut self, step: usize) -> (&mut Vec<Cell>, Stage<'_>) {
+        if self.setting.problem.is_endless() {
+            self.refresh();
+            return (&mut self.cells[0], Stage::new(self.setting, 0, Some(&self.faded)));
+        }
+        let (now, later) = self.cells.split_at_mut(step + 1);
+        (&mut now[step], Stage::new(self.setting, step, later.first()))
+    }
+
+    fn refresh(&mut self) {
+        self.faded = self.cells[0].par_iter().map(|cell| cell.faded(self.setting.fade())).collect();
+    }
+
+    /// The cells of a step in the units in which slacks are handed to them.
+    pub fn entered(&self, step: usize) -> Option<&Vec<Cell>> {
+        if self.setting.problem.is_endless() { Some(&self.faded) } else { self.cells.get(step) }
+    }
+
+    pub fn start(&self) -> Start<'_> {
+        let problem = self.setting.problem;
+        let depth =
+            if problem.is_endless() { (1.0 - problem.discount()).powi(-2) } else { self.cells.len() as f64 };
+        Start::new(problem.start_mass(), &self.cells[0], depth, self.doubt)
     }
 
     /// Values every plan again. Most were made when the later steps were worse, and are now worth more.
     pub fn settle(&mut self) {
         for step in (0..self.cells.len()).rev() {
-            let (now, mut stage) = open(self.setting, &mut self.cells, step);
+            let (now, mut stage) = self.open(step);
             for_each_node(&mut stage, now, |stage, node, rows, cell| {
                 let first = stage.layer.rows(node).start;
                 let plans = cell.plans.iter().map(|plan| stage.secure_again(&rows[plan.row - first], plan));
                 let valued: Vec<_> = plans.collect();
                 cell.replace_plans(valued);
             });
+        }
+        if self.setting.problem.is_endless() {
+            self.refresh();
         }
     }
 
