@@ -31,8 +31,9 @@ impl fmt::Display for Status {
     }
 }
 
-/// How a policy does on one constraint, in the signal's own units and sign.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How a policy does on one constraint, in the signal's own units and sign. Equality passes over the price, which
+/// only a solve knows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ConstraintValue {
     /// The signal.
@@ -56,6 +57,13 @@ pub struct ConstraintValue {
     /// is exact at radius 0, and otherwise an estimate. `None` unless a solve met the constraint and priced it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub price: Option<f64>,
+}
+
+impl PartialEq for ConstraintValue {
+    fn eq(&self, other: &Self) -> bool {
+        let compared = |own: &Self| (own.sense, own.value, own.error, own.threshold, own.attainable, own.met);
+        self.name == other.name && compared(self) == compared(other)
+    }
 }
 
 /// What it cost to ask for a policy of a simpler kind.

@@ -54,7 +54,7 @@ class Constraint(Record):
     met: bool
     error: float | None = field(default=None, kw_only=True)
     """With no horizon: a proved bound on the distance of `value` from the truth."""
-    price: float | None = field(default=None, kw_only=True)
+    price: float | None = field(default=None, kw_only=True, compare=False)
     """How much the objective would improve for each unit by which the threshold is loosened, for a small change. It is
     exact at radius 0, and otherwise an estimate. `None` unless a solve met the constraint and priced it."""
 

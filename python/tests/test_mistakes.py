@@ -132,7 +132,12 @@ def test_a_result_never_replaces_its_own_model():
             rcmdp.solve(model, 2, policy_out="./model.csv")
 
 
-ALSO_CALLED = {"frontier_out": "frontier", "groups": "groups|no features", "step_column": "step.column"}
+ALSO_CALLED = {
+    "frontier_out": "frontier",
+    "groups": "groups|no features",
+    "step_column": "step.column",
+    "radius_scale": "radius.scale",
+}
 CALLS = {
     "solve": (rcmdp.solve, {"model": MACHINE, "horizon": 2}, rcmdp._planning.SolveOptions),
     "wasserstein": (rcmdp.solve, {"model": MACHINE, "horizon": 2, "set": "wasserstein", "coordinates": None}, None),
@@ -164,7 +169,7 @@ def test_any_odd_value_works_or_is_blamed_on_its_argument(call):
         for value in ODD_VALUES:
             try:
                 function(**{**usual, name: value})
-            except FileNotFoundError:
+            except (FileNotFoundError, FileExistsError):
                 pass
             except (TypeError, ValueError) as error:
                 if not re.search(ALSO_CALLED.get(name, name), str(error)) and not (name == "progress" and value is len):

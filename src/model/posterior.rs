@@ -60,7 +60,7 @@ impl ProblemBuilder {
             self.radius == 0.0 && self.confidence.is_none() && counted.layers[0].radius.is_none(),
             "the posterior sets the radii, so give no radius and no confidence beside it"
         );
-        let mut centred = mean_model(counted, prior)?;
+        let mut centred = mean_model(counted, prior).map_err(|error| error.at("radius scale"))?;
         for (layer, given) in centred.layers.iter_mut().zip(&counted.layers) {
             layer.radius = given.draws.as_ref().map(|seen| seen.iter().map(|seen| scale / seen).collect());
             layer.draws = None;
