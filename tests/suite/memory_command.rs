@@ -75,7 +75,7 @@ fn flags_that_do_not_go_together_are_refused() {
     let desk = desk_with_machine();
     for (flags, code, phrase) in [
         ("--memory --at-most risk=1 --at-least reward=0", 1, "one constraint"),
-        ("--certify --at-most risk=1 --at-least reward=0", 1, "one constraint"),
+        ("--frontier-out f.csv --at-most risk=1 --at-least reward=0", 1, "one constraint"),
         ("--memory --penalty 1", 2, "--penalty"),
         ("--gap 0.1", 2, "--memory"),
         ("--memory --gap=-1", 2, "from 0 up"),
