@@ -27,7 +27,7 @@ const FEWEST_DRAWS: usize = 2000;
 const PRECISION: f64 = 1.06;
 const AIM: f64 = 1.025;
 /// Nor may the misses fall short of those that are allowed by more than this share.
-const SPARE_MISSES: f64 = 0.3;
+const SPARE_MISSES: f64 = 0.2;
 /// The most by which one solve changes the root of the scale.
 const LARGEST_FACTOR: f64 = 5.0;
 /// Tells the stream of the fresh draws from that of the search.

@@ -15,7 +15,7 @@ const BATCH_WORDS: usize = 1 << 23;
 params! {
     /// From `next` on, each is where a part of a buffer begins.
     Params {
-        two: f32,
+        two: u32,
         items: u32,
         lanes: u32,
         nodes: u32,
@@ -58,7 +58,7 @@ impl<'a> GpuWalker<'a> {
         };
         let bits = |number: &f64| (*number as f32).to_bits();
         let common = Params {
-            two: 2.0,
+            two: 2,
             items: (nodes * lanes) as u32,
             lanes: lanes as u32,
             nodes: nodes as u32,

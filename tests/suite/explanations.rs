@@ -73,7 +73,8 @@ fn rules_merge_steps_and_states_and_leave_out_what_is_never_reached() {
     }
     let nouns = Nouns::new().states("stock").actions("order");
     let explanation = Solver::new().explain(&problem, &policy.build().unwrap(), &nouns).unwrap();
-    let expected = "stock 0 to 3, step 3 and earlier: order up to 7\nstock 0 to 3, step 4 and later: order 0\nstock 4 to 7: order 0";
+    let expected = "stock 0 to 3, step 3 and earlier: order up to 7\nstock 0 to 7, step 4 and later: order 0\n\
+        stock 4 to 7, step 3 and earlier: order 0";
     assert_eq!(explanation.to_string(), expected);
     assert_close(explanation.rules[0].share, 2.5 / 6.0, 1e-12, "the first step, and half of the next three");
 }

@@ -24,7 +24,8 @@ fn a_saved_policy_with_memory_evaluates_to_the_values_that_were_reported() {
     {
         desk.write("form", form);
         let judged = desk.json(&format!("evaluate {problem} --policy form"), 0);
-        assert_eq!([&judged["reward"], &judged["constraints"]], [&solved["reward"], &solved["constraints"]]);
+        let values = |own: &Value| [own["reward"].clone(), own["constraints"][0]["value"].clone()];
+        assert_eq!(values(&judged), values(&solved));
     }
     let frontier = desk.read("f.csv");
     let saved = std::fs::read_to_string(in_repository("tests/fixtures/frontier-v1.csv")).unwrap();

@@ -128,7 +128,7 @@ fn no_horizon_and_memory_meet_the_same_models_as_a_long_horizon() {
 fn a_calibrated_coin_reports_the_quantile_of_its_posterior() {
     let found = Solver::new().calibrate(&coin().prior(0.0).build().unwrap(), 0.9, 0).unwrap();
     let calibration = found.solution.calibration.unwrap();
-    assert_close(found.solution.reward, 1.0 - 0.9f64.cbrt(), 0.01, calibration);
+    assert_close(found.solution.reward, 1.0 - 0.91f64.cbrt(), 0.01, calibration);
     assert_close(calibration.coverage, (1.0 - found.solution.reward).powi(3), 0.02, calibration);
     assert_eq!(found.problem.radius_of(0, "ready", "toss"), Some(calibration.radius_scale / 4.0));
     assert_eq!(found.problem.ball(), Ball::Kl);

@@ -113,6 +113,11 @@ impl<'e, 'a> Bench<'e, 'a> {
         self.cells.slopes(&mut self.gauge, shares, scope)
     }
 
+    /// The span of the reward, unless a safest policy that takes a dreadful action has made that huge.
+    fn scale(&self) -> f64 {
+        self.goal.spans[0].min(self.ideal[0].abs())
+    }
+
     fn is_spent(&self) -> bool {
         self.passes_left == 0 || self.gauge.engine.monitor().ends_search()
     }
@@ -120,7 +125,7 @@ impl<'e, 'a> Bench<'e, 'a> {
     /// Whether so little is left to gain that a search may end.
     fn is_ideal(&self, trial: &Trial) -> bool {
         let mut values = trial.values.clone();
-        values[0] += CLOSE_ENOUGH * self.goal.spans[0];
+        values[0] += CLOSE_ENOUGH * self.scale();
         !self.goal.prefers(&self.ideal, &values)
     }
 

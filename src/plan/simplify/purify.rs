@@ -63,7 +63,7 @@ pub(in crate::plan) fn without_idle_randomisation(
         slopes => slopes?,
     };
     let share = if problem.is_robust() { ROBUST_ALLOWANCE } else { LINEAR_ALLOWANCE };
-    match (Rounding { allowance: share * bench.goal.spans[0], given, slopes }).best(&mut bench)? {
+    match (Rounding { allowance: share * bench.scale(), given, slopes }).best(&mut bench)? {
         Some(trial) => bench.answer(trial, answer),
         None => Ok(answer),
     }
