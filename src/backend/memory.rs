@@ -176,6 +176,11 @@ pub(crate) struct Play {
 pub(crate) trait Games: Send {
     /// One play for each game, in order.
     fn play(&mut self, batch: &Batch) -> Result<Vec<Play>>;
+
+    /// The outcomes that a batch should hold. A device needs many, and a processor gains if they stay in its cache.
+    fn batch_cells(&self) -> usize {
+        1 << 21
+    }
 }
 
 /// Worst cases in f64.

@@ -12,12 +12,16 @@ const DISCOUNT: f64 = 0.7;
 /// With a floor halfway between the richest policy's level and the highest.
 fn halfway(builder: ProblemBuilder, signal: &str) -> Problem {
     let loose = Solver::new().solve(&builder.clone().at_least(signal, -1e200).build().unwrap()).unwrap();
-    builder.at_least(signal, (loose.constraints[0].value + loose.constraints[0].attainable) / 2.0).build().unwrap()
+    builder
+        .at_least(signal, (loose.constraints[0].value + loose.constraints[0].attainable) / 2.0)
+        .build()
+        .unwrap()
 }
 
 fn garnet(seed: u64, horizon: Option<usize>) -> ProblemBuilder {
     let model = Garnet::new(4, 2, 3).seed(seed).build().unwrap();
-    let builder = horizon.map_or(Problem::without_horizon(model.clone()), |horizon| Problem::builder(model, horizon));
+    let builder =
+        horizon.map_or(Problem::without_horizon(model.clone()), |horizon| Problem::builder(model, horizon));
     builder.discount(DISCOUNT).start(Start::state(0)).radius(0.15)
 }
 
@@ -28,13 +32,25 @@ fn the_bracket_closes_on_that_of_a_long_horizon_under_every_set() {
         let problem = halfway(garnet(seed, None).ball(ball), "utility");
         let found = solve_checked(&Solver::new(), &problem, [1e-5; 2]);
         let (span, bound) = (found.certificate.as_ref().unwrap().span, found.upper_bound.unwrap());
-        assert!(found.status == Status::Solved && bound - found.reward <= 1.1e-3 * span && found.warnings.is_empty(), "{ball}: {found:?}");
+        assert!(
+            found.status == Status::Solved
+                && bound - found.reward <= 1.1e-3 * span
+                && found.warnings.is_empty(),
+            "{ball}: {found:?}"
+        );
         gains += usize::from(found.reward > Solver::new().solve(&problem).unwrap().reward + 2e-3 * span);
 
         // After 50 steps less than 1e-7 is left.
-        let long = garnet(seed, Some(50)).ball(ball).at_least("utility", problem.constraints()[0].threshold).build().unwrap();
+        let long = garnet(seed, Some(50))
+            .ball(ball)
+            .at_least("utility", problem.constraints()[0].threshold)
+            .build()
+            .unwrap();
         let finite = Solver::new().solve_with_memory(&long).unwrap();
-        assert!(finite.reward <= bound + 1e-5 && found.reward <= finite.upper_bound.unwrap() + 1e-5, "{ball}");
+        assert!(
+            finite.reward <= bound + 1e-5 && found.reward <= finite.upper_bound.unwrap() + 1e-5,
+            "{ball}"
+        );
         let cut = Setup::REFERENCE.solver().evaluate_with_memory(&long, &found.policy).unwrap();
         assert_close(cut.reward, found.reward, found.error.unwrap() + 1e-7, ball);
     }
@@ -48,7 +64,8 @@ fn no_policy_beats_the_bound_on_awkward_problems() {
         if problem.model().states().len() > 7 || problem.model().steps().is_some() {
             continue;
         }
-        let builder = Problem::without_horizon(problem.model().clone()).discount([0.5, 0.8][seed as usize % 2]);
+        let builder =
+            Problem::without_horizon(problem.model().clone()).discount([0.5, 0.8][seed as usize % 2]);
         let builder = builder.ball(problem.ball()).radius(problem.radius()).start(problem.start().clone());
         let rounding = [0, 1].map(|signal| 2e-5 * (ranges[signal].1 - ranges[signal].0));
         let asked = halfway(builder.clone(), "first");
@@ -56,7 +73,8 @@ fn no_policy_beats_the_bound_on_awkward_problems() {
         assert!(!found.warnings.concat().contains("fault"), "seed {seed}: {found:?}");
         // The bound that is reported is never below the solver's own policy, so the challenger comes from another solve.
         let met = builder.at_least("first", found.constraints[0].value - rounding[1]).build().unwrap();
-        let coarse = Solver::new().certify(true).gap(0.02 * found.certificate.unwrap().span).solve(&met).unwrap();
+        let coarse =
+            Solver::new().certify(true).gap(0.02 * found.certificate.unwrap().span).solve(&met).unwrap();
         assert!(found.reward <= coarse.upper_bound.unwrap() + rounding[0], "seed {seed}");
     }
 }
@@ -68,7 +86,11 @@ fn the_other_back_ends_close_the_gap_too() {
     let gap = 0.01 * best.certificate.unwrap().span;
     for backend in [BackendKind::Reference].into_iter().chain(has_gpu().then_some(BackendKind::Gpu)) {
         let found = solve_checked(&Solver::new().backend(backend).gap(gap), &problem, [1e-5; 2]);
-        assert!(found.upper_bound.unwrap() >= best.reward && found.upper_bound.unwrap() - found.reward <= 1.01 * gap, "{found:?}");
+        assert!(
+            found.upper_bound.unwrap() >= best.reward
+                && found.upper_bound.unwrap() - found.reward <= 1.01 * gap,
+            "{found:?}"
+        );
     }
 }
 
@@ -92,7 +114,10 @@ fn a_saved_automaton_still_earns_the_same() {
     let desk = Desk::new();
     desk.copy("examples/machine.csv", "machine.csv");
     let saved = desk.copy("tests/fixtures/memory-policy-v2.json", "policy.json");
-    let judged = desk.json("evaluate machine.csv --discount 0.8 --start worn --radius 0.05 --reach listed --policy policy.json", 0);
+    let judged = desk.json(
+        "evaluate machine.csv --discount 0.8 --start worn --radius 0.05 --reach listed --policy policy.json",
+        0,
+    );
     assert_close(number(&judged, "reward"), 19.6684, 1e-4, saved);
     let bytes = std::fs::read(in_repository("tests/fixtures/memory-policy-v2.json")).unwrap();
     assert_eq!(MemoryPolicy::from_bytes(&bytes).unwrap().to_bytes(), bytes.trim_ascii_end());

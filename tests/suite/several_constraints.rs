@@ -22,7 +22,10 @@ impl Tiny {
         let radius = random.random_range(0.05..0.3);
         let row = |_| {
             let (first, mass) = (random.random_range(0..STATES), random.random_range(0.1..0.9));
-            ((0..=constraints).map(|_| random.random()).collect(), [(first, mass), ((first + 1) % STATES, 1.0 - mass)])
+            (
+                (0..=constraints).map(|_| random.random()).collect(),
+                [(first, mass), ((first + 1) % STATES, 1.0 - mass)],
+            )
         };
         Self { rows: (0..2 * STATES).map(row).collect(), radius }
     }
@@ -31,16 +34,29 @@ impl Tiny {
         let names: Vec<String> = (1..=floors.len()).map(|signal| format!("g{signal}")).collect();
         let mut model = ModelBuilder::new(["reward".to_owned()].into_iter().chain(names.clone()));
         for (row, (paid, successors)) in self.rows.iter().enumerate() {
-            successors.iter().for_each(|&(next, mass)| _ = model.add(Transition::new(row / 2, row % 2, next, mass), paid).unwrap());
+            successors.iter().for_each(|&(next, mass)| {
+                _ = model.add(Transition::new(row / 2, row % 2, next, mass), paid).unwrap()
+            });
         }
         let builder = Problem::builder(model.build().unwrap(), HORIZON).start(Start::state(0));
         let builder = builder.ball(Ball::Tv(Reach::Listed)).radius(self.radius);
-        names.iter().zip(floors).fold(builder, |builder, (name, &floor)| builder.at_least(name, floor)).build().unwrap()
+        names
+            .iter()
+            .zip(floors)
+            .fold(builder, |builder, (name, &floor)| builder.at_least(name, floor))
+            .build()
+            .unwrap()
     }
 
     /// For each signal, the parts of its worst-case total from one history on, times the `chance` that the policy's own
     /// coins lead there. With two successors, a row's worst law is one of two.
-    fn unfold(&self, program: &mut microlp::Problem, step: usize, state: usize, chance: Variable) -> Vec<Vec<Variable>> {
+    fn unfold(
+        &self,
+        program: &mut microlp::Problem,
+        step: usize,
+        state: usize,
+        chance: Variable,
+    ) -> Vec<Vec<Variable>> {
         let signals = self.rows[0].0.len();
         let (mut totals, mut shares) = (vec![Vec::new(); signals], vec![(chance, -1.0)]);
         for (paid, successors) in self.rows[2 * state..][..2].iter().filter(|_| step < HORIZON) {
@@ -50,7 +66,10 @@ impl Tiny {
             for (signal, total) in totals.iter_mut().enumerate() {
                 let value = program.add_var(0.0, (0.0, HORIZON as f64));
                 for first in [-1.0, 1.0].map(|side| (successors[0].1 + side * self.radius).clamp(0.0, 1.0)) {
-                    let following = later.iter().zip([first, 1.0 - first]).flat_map(|(own, mass)| own[signal].iter().map(move |&part| (part, mass)));
+                    let following = later
+                        .iter()
+                        .zip([first, 1.0 - first])
+                        .flat_map(|(own, mass)| own[signal].iter().map(move |&part| (part, mass)));
                     let terms: LinearExpr = following.chain([(share, paid[signal]), (value, -1.0)]).collect();
                     program.add_constraint(terms, ComparisonOp::Ge, 0.0);
                 }
@@ -66,7 +85,8 @@ impl Tiny {
     /// The best reward of any policy that keeps the floors.
     fn optimum(&self, floors: &[f64]) -> Option<f64> {
         let mut program = microlp::Problem::new(OptimizationDirection::Maximize);
-        let (certain, reward) = (program.add_var(0.0, (1.0, 1.0)), program.add_var(1.0, (0.0, HORIZON as f64)));
+        let (certain, reward) =
+            (program.add_var(0.0, (1.0, 1.0)), program.add_var(1.0, (0.0, HORIZON as f64)));
         let totals = self.unfold(&mut program, 0, 0, certain);
         let sum = |signal: usize| totals[signal].iter().map(|&part| (part, 1.0));
         program.add_constraint(sum(0).chain([(reward, -1.0)]).collect::<LinearExpr>(), ComparisonOp::Ge, 0.0);
@@ -93,7 +113,8 @@ fn the_bound_is_never_below_the_best_of_all_policies() {
     for seed in 0..cases {
         let tiny = Tiny::new(seed, 2 + seed as usize % 4);
         let floors = tiny.floors([0.0, 0.1, 0.25][seed as usize % 3]);
-        let [plain, found] = [false, true].map(|certify| Solver::new().certify(certify).solve(&tiny.problem(&floors)).unwrap());
+        let [plain, found] = [false, true]
+            .map(|certify| Solver::new().certify(certify).solve(&tiny.problem(&floors)).unwrap());
         let is_proved = [true, plain.status == Status::Infeasible, found.status == Status::Infeasible];
         let Some(best) = tiny.optimum(&floors) else {
             assert_ne!(found.status, Status::Solved, "seed {seed}");
@@ -101,15 +122,25 @@ fn the_bound_is_never_below_the_best_of_all_policies() {
             continue;
         };
         let bounds = [&plain, &found].map(|own| own.upper_bound.unwrap());
-        assert!(!is_proved[2] && best - 1e-8 <= bounds[1] && bounds[1] <= bounds[0] + 1e-12, "seed {seed}: {best} {bounds:?}");
+        assert!(
+            !is_proved[2] && best - 1e-8 <= bounds[1] && bounds[1] <= bounds[0] + 1e-12,
+            "seed {seed}: {best} {bounds:?}"
+        );
         let (own, span) = (&mut excess[floors.len() - 2], found.certificate.unwrap().span);
         *own = [own[0] + (bounds[0] - best) / span, own[1] + (bounds[1] - best) / span, own[2] + 1.0];
     }
     for (constraints, [priced, certified, count]) in (2..).zip(excess) {
-        println!("{constraints} constraints, {count} cases: mean excess {:.5} by prices, {:.5} certified", priced / count, certified / count);
+        println!(
+            "{constraints} constraints, {count} cases: mean excess {:.5} by prices, {:.5} certified",
+            priced / count,
+            certified / count
+        );
     }
     let [priced, certified] = [0, 1].map(|at| excess.iter().map(|own| own[at]).sum::<f64>());
-    println!("{:.3} of the excess is removed; infeasible, proved by prices, proved: {proofs:?}", 1.0 - certified / priced);
+    println!(
+        "{:.3} of the excess is removed; infeasible, proved by prices, proved: {proofs:?}",
+        1.0 - certified / priced
+    );
     assert!(certified < 0.5 * priced);
 }
 
@@ -122,7 +153,8 @@ fn infeasibility_is_proved_where_prices_cannot_on_every_back_end() {
             shares[usize::from(tiny.optimum(&tiny.floors(middle)).is_none())] = middle;
         }
         let [within, beyond] = [shares[0], shares[1] + 0.02].map(|share| tiny.problem(&tiny.floors(share)));
-        (Solver::new().solve(&beyond).unwrap().status == Status::NoFeasiblePolicyFound).then_some([within, beyond])
+        (Solver::new().solve(&beyond).unwrap().status == Status::NoFeasiblePolicyFound)
+            .then_some([within, beyond])
     };
     let [within, beyond] = (0..60).find_map(just_out_of_reach).unwrap();
     for setup in Setup::all().into_iter().filter(|setup| *setup != Setup::GPU_GRID) {

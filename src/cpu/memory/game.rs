@@ -1,5 +1,8 @@
 //! The double oracle method: each side in turn adds its best answer to the other's mix, and a small linear program
 //! mixes them again. It needs only each ball's worst law, and takes tens of rounds where averaging takes thousands.
+//!
+//! A row's games differ only in their weight, so each begins from the best mixes of the one before. It does not keep
+//! that game's program, whose size would cost more than it saves.
 
 use super::master::Master;
 use super::{Opponent, add_scaled, dot};
@@ -8,11 +11,14 @@ use crate::backend::memory::{Adversary, Batch, Game, Nominal, Pair, Play, Row, b
 /// Added to both masses, so that an outcome that neither adversary wants still gets a sensible pick.
 const UNWANTED: f64 = 1e-30;
 const MOST_ROUNDS: usize = 300;
+/// Asking whether to stop reads a clock.
+const STOP_CHECK_ROUNDS: usize = 8;
 /// Rounds in a row that narrow nothing mean that rounding has the last word.
 const MOST_FRUITLESS_ROUNDS: usize = 25;
-/// After the first rounds, which settle most games, each mix leans this far on the best so far. That damps its swings.
-const INERTIA: f64 = 0.5;
-const BOLD_ROUNDS: usize = 2;
+/// Each mix leans this far on the best so far. That damps its swings.
+const INERTIA: f64 = 0.6;
+/// After so many picks a row begins afresh, since a mix has a share for every law that is kept.
+const MOST_KEPT_PICKS: usize = 300;
 
 /// One thread's storage, which its games use in turn. A strategy has a number for each signal and then outcome.
 #[derive(Default)]
@@ -21,7 +27,7 @@ pub(super) struct Scratch {
     corners: Vec<usize>,
     /// The values of every pick so far.
     picks: Vec<f64>,
-    /// The masses of every law so far. Law `2 k + signal` is from round `k`.
+    /// The masses of every law so far. The two signals take turns.
     laws: Vec<f64>,
     /// Under Wasserstein, the law, cell and mass of each move in those laws' transport plans.
     moves: Vec<(usize, usize, f64)>,
@@ -31,6 +37,10 @@ pub(super) struct Scratch {
     /// The share of each law in `masses`.
     shares: [Vec<f64>; 2],
     opponents: [Opponent; 2],
+    /// What the first pick secures. The program measures its means from there.
+    origin: Pair,
+    /// What the best mix of picks secures.
+    secured: Pair,
 }
 
 /// Walks from a corner to the one that is best for the prices.
@@ -57,50 +67,53 @@ fn keep_as_best([mix, best]: &mut [Vec<f64>; 2]) {
 }
 
 impl Scratch {
-    pub fn play(&mut self, adversary: &Adversary, batch: &Batch, game: &Game) -> Play {
+    /// `follows` says whether the last game was on the same row.
+    pub fn play(&mut self, adversary: &Adversary, batch: &Batch, game: &Game, follows: bool) -> Play {
         let (row, weight) = (&batch.rows[game.row], game.weight);
         let count = row.sets.len();
-        self.begin(batch, row, weight);
-        let mut lower = self.answer_values(adversary, &row.nominal);
-        let (origin, mut upper) = (lower, f64::INFINITY);
-        [&mut self.values, &mut self.masses].into_iter().for_each(keep_as_best);
-        self.masses[0].copy_from_slice(&self.laws);
-        self.shares = [vec![1.0; 2], vec![1.0; 2]];
-        let (mut master, mut rounds, mut fruitless) = (None, 1, 0);
+        let is_warm = follows && self.picks.len() < 2 * count * MOST_KEPT_PICKS;
+        if is_warm {
+            lean_on_best(&mut self.masses, 1.0);
+            lean_on_best(&mut self.shares, 1.0);
+        } else {
+            self.begin(adversary, batch, row, weight);
+        }
+        let (mut master, origin) = (None, self.origin);
+        let (mut upper, mut rounds, mut fruitless) = (f64::INFINITY, 1, 0);
         let open = |upper: f64, lower: Pair| upper - blend(weight, lower).max(game.floor) > game.tolerance;
         loop {
-            let width = upper - blend(weight, lower);
-            let granted = self.answer_masses(batch, row, weight);
+            let width = upper - blend(weight, self.secured);
+            let (pick, granted) = (self.picks.len() / (2 * count), self.answer_masses(batch, row, weight));
             if granted < upper {
                 upper = granted;
                 [&mut self.masses, &mut self.shares].into_iter().for_each(keep_as_best);
             }
-            if !open(upper, lower)
+            if !open(upper, self.secured)
                 || rounds >= MOST_ROUNDS
                 || fruitless >= MOST_FRUITLESS_ROUNDS
-                || (batch.should_stop)()
+                || rounds % STOP_CHECK_ROUNDS == 0 && (batch.should_stop)()
             {
+                self.picks.truncate(2 * count * pick);
                 break;
             }
             let master = master.get_or_insert_with(|| Master::new(weight));
-            master.add_pick(rounds, |law| self.mean(rounds, law) - origin[law % 2]);
-            let inertia = if rounds > BOLD_ROUNDS { INERTIA } else { 0.0 };
-            self.mix_picks(master, inertia);
-            let secured = self.answer_values(adversary, &row.nominal);
-            if blend(weight, secured) > blend(weight, lower) {
-                lower = secured;
+            master.add_pick(pick, |law| self.mean(pick, law) - origin[law % 2]);
+            self.mix_picks(master);
+            let (first_law, secured) = (self.laws.len() / count, self.answer_values(adversary, &row.nominal));
+            if blend(weight, secured) > blend(weight, self.secured) {
+                self.secured = secured;
                 keep_as_best(&mut self.values);
             }
-            if !open(upper, lower) {
+            if !open(upper, self.secured) {
                 break;
             }
-            for (signal, law) in [2 * rounds, 2 * rounds + 1].into_iter().enumerate() {
+            for (signal, law) in [first_law, first_law + 1].into_iter().enumerate() {
                 master.add_law(signal, law, |pick| self.mean(pick, law) - origin[signal]);
             }
             master.restore();
-            self.mix_laws(master, inertia);
+            self.mix_laws(master);
             rounds += 1;
-            fruitless = if upper - blend(weight, lower) < width { 0 } else { fruitless + 1 };
+            fruitless = if upper - blend(weight, self.secured) < width { 0 } else { fruitless + 1 };
         }
         let slack = |outcome: usize| {
             let corners = batch.sets[row.sets[outcome]];
@@ -110,8 +123,8 @@ impl Scratch {
         Play { slacks: (0..count).map(slack).collect(), laws, rounds }
     }
 
-    /// Makes the first pick, as an answer to the nominal law, and makes it the mix to answer.
-    fn begin(&mut self, batch: &Batch, row: &Row, weight: f64) {
+    /// Makes the first pick, as an answer to the nominal law, and the first laws as answers to that.
+    fn begin(&mut self, adversary: &Adversary, batch: &Batch, row: &Row, weight: f64) {
         self.corners.clear();
         self.corners.extend(row.sets.iter().map(|&set| batch.sets[set].len() / 2));
         [&mut self.picks, &mut self.laws, &mut self.masses[0]].into_iter().for_each(Vec::clear);
@@ -120,6 +133,12 @@ impl Scratch {
         (0..2).for_each(|_| self.masses[0].extend(&row.nominal.masses));
         self.answer_masses(batch, row, weight);
         self.values[0].clone_from(&self.picks);
+        self.origin = self.answer_values(adversary, &row.nominal);
+        self.secured = self.origin;
+        self.masses[0].copy_from_slice(&self.laws);
+        self.shares[0].clear();
+        self.shares[0].resize(2, 1.0);
+        [&mut self.values, &mut self.masses, &mut self.shares].into_iter().for_each(keep_as_best);
     }
 
     /// Adds the policy's best pick against the mix of laws, and returns its blend.
@@ -161,22 +180,22 @@ impl Scratch {
         dot(&self.picks[(2 * pick + law % 2) * count..][..count], &self.laws[law * count..][..count])
     }
 
-    fn mix_picks(&mut self, master: &Master, inertia: f64) {
+    fn mix_picks(&mut self, master: &Master) {
         let (size, total) = (2 * self.corners.len(), master.picks().map(|(_, share)| share).sum::<f64>());
-        lean_on_best(&mut self.values, if total > 0.0 { inertia } else { 1.0 });
+        lean_on_best(&mut self.values, if total > 0.0 { INERTIA } else { 1.0 });
         for (pick, share) in master.picks() {
             add_scaled(
                 &mut self.values[0],
-                (1.0 - inertia) * share / total,
+                (1.0 - INERTIA) * share / total,
                 &self.picks[pick * size..][..size],
             );
         }
     }
 
-    fn mix_laws(&mut self, master: &Master, inertia: f64) {
+    fn mix_laws(&mut self, master: &Master) {
         let (count, mut totals) = (self.corners.len(), [0.0; 2]);
         master.laws().for_each(|(law, share)| totals[law % 2] += share);
-        let inertia = if totals.iter().all(|total| total.is_normal()) { inertia } else { 1.0 };
+        let inertia = if totals.iter().all(|total| total.is_normal()) { INERTIA } else { 1.0 };
         [&mut self.masses, &mut self.shares].into_iter().for_each(|mixes| lean_on_best(mixes, inertia));
         self.shares[0].resize(self.laws.len() / count, 0.0);
         for (law, share) in master.laws().filter(|_| inertia < 1.0) {

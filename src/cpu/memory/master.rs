@@ -10,8 +10,9 @@ const ROUNDING: f64 = 1e-13;
 const LEAST_PIVOT: f64 = 1e-11;
 /// Degenerate pivots can cycle. The caller checks every answer, so an unfinished one only wastes a round.
 const MOST_PIVOTS: usize = 100;
-/// A strategy that has had no weight for this many rounds is dropped.
-const MOST_IDLE_ROUNDS: usize = 12;
+/// A strategy that has had no weight for this many rounds is dropped. Pivots are most of a game's time, and the
+/// best mixes remember what it gave.
+const MOST_IDLE_ROUNDS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Variable {

@@ -79,9 +79,23 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 impl Games for MemoryCpu {
+    fn batch_cells(&self) -> usize {
+        1 << 17
+    }
+
     fn play(&mut self, batch: &Batch) -> Result<Vec<Play>> {
-        let play = |scratch: &mut game::Scratch, game| scratch.play(&self.adversary, batch, game);
-        Ok(batch.games.par_iter().map_init(game::Scratch::default, play).collect())
+        let mut order: Vec<usize> = (0..batch.games.len()).collect();
+        order.sort_by_key(|&game| batch.games[game].row);
+        let play_row = |scratch: &mut game::Scratch, games: &[usize]| {
+            let play = |&game: &usize| {
+                (game, scratch.play(&self.adversary, batch, &batch.games[game], game != games[0]))
+            };
+            games.iter().map(play).collect::<Vec<_>>()
+        };
+        let rows = order.par_chunk_by(|&a, &b| batch.games[a].row == batch.games[b].row);
+        let mut plays: Vec<_> = rows.map_init(game::Scratch::default, play_row).flatten_iter().collect();
+        plays.sort_unstable_by_key(|(game, _)| *game);
+        Ok(plays.into_iter().map(|(_, play)| play).collect())
     }
 }
 

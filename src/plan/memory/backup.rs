@@ -6,7 +6,6 @@ use super::cell::{Cell, Plan};
 use super::demand::Demand;
 use super::polygon::Cut;
 use super::stage::Stage;
-use super::tables::BATCH_CELLS;
 use crate::Result;
 use crate::backend::memory::{Batch, Game, Games, Pair, Play, Row, blend};
 
@@ -135,7 +134,7 @@ impl Backup<'_> {
                 size += lineup.rows[row].nominal.cells() + ROUND_CELLS;
             }
             lineup.tasks += 1;
-            if size >= BATCH_CELLS {
+            if size >= self.games.batch_cells() {
                 break;
             }
         }

@@ -8,6 +8,7 @@ mod cell;
 mod demand;
 mod extract;
 mod polygon;
+mod prices;
 mod proof;
 mod refine;
 mod request;
@@ -158,8 +159,14 @@ fn solve<P>(
 
     let adversary = Adversary::new(problem)?;
     let referee = engine.referee(&adversary);
+    let price = markov
+        .prices
+        .first()
+        .map(|price| price * spans[1] / spans[0])
+        .filter(|own| own.is_normal())
+        .unwrap_or(1.0);
     let blends = [0, 1].map(|signal| problem.weights_of(signal));
-    let setting = Setting { problem, adversary: &adversary, referee: referee.as_ref(), blends, spans };
+    let setting = Setting { problem, adversary: &adversary, referee: referee.as_ref(), blends, spans, price };
     let (mut tables, mut end, mut frontier) = (None, End::Met, Vec::new());
     let mut faults = Vec::new();
     if request.frontier || known_gap > target.gap * spans[0] {

@@ -15,6 +15,8 @@ use crate::progress::Monitor;
 const FRONTIER_PROBES: usize = 48;
 /// A round aims to leave this share of the gap.
 const AIM: f64 = 0.4;
+/// Or this share of the target, if that is more, since there is no use in going far past it.
+const LAST_AIM: f64 = 0.7;
 /// Rounds of the same effort keep finding better weights. Once one leaves more than this share of the gap, the aim falls
 /// by the same share.
 const SLOW: f64 = 0.7;
@@ -130,12 +132,14 @@ pub(super) fn refine(
         let time_left =
             target.deadline.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()));
         if time_left >= last_time.mul_f64(GROWTH) && work_left > GROWTH * last.work {
-            aim = (AIM * own_gap).min(if own_gap > SLOW * last_gap { SLOW * aim } else { aim });
+            aim = (AIM * own_gap).max(LAST_AIM * target.gap).min(if own_gap > SLOW * last_gap {
+                SLOW * aim
+            } else {
+                aim
+            });
         }
-        let effort = Effort {
-            grain: aim / last.tasks.max(1) as f64,
-            tolerance: 0.5 * aim / last.root_masses.max(1.0),
-        };
+        let effort =
+            Effort { grain: aim / last.tasks.max(1) as f64, tolerance: aim / last.root_masses.max(1.0) };
         (round, last_gap) = (round + 1, own_gap);
         monitor.begin(&format!("refining, round {round}"), sweeps(problem));
         monitor.remark(|| format!("gap {:.3e} ({:.3}% of the span)", gap * span, 100.0 * gap));

@@ -28,7 +28,7 @@ const TRIAL_COARSENESS: f64 = 4.0;
 const TRIALS_SHARE: f64 = 0.6;
 const TRIALS_PER_CONSTRAINT: usize = 12;
 /// Filling the tables costs about this many visits to each outcome.
-const FILLING_VISITS: f64 = 30.0;
+const FILLING_VISITS: f64 = 50.0;
 /// A weight is tried at these multiples, and then at their roots.
 const FACTORS: [f64; 3] = [0.0, 0.4, 2.5];
 /// A constraint with no price is tried at this share of the ratio of the spans.
@@ -172,6 +172,7 @@ impl Search<'_, '_> {
             referee: self.referee,
             blends,
             spans: [spans[0], level_span],
+            price: level_span / spans[0],
         };
         let mut target =
             self.request.target(self.engine, setting.spans, owed(true), Some(self.known + owed(false)));

@@ -20,6 +20,8 @@ pub(super) struct Setting<'a> {
     pub blends: [Vec<f64>; 2],
     /// The tables hold each of the two in these units, discounted back to the first step.
     pub spans: Pair,
+    /// In those units, about what a unit of level is worth at the floor.
+    pub price: f64,
 }
 
 impl Setting<'_> {

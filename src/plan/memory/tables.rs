@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::cell::Cell;
 use super::polygon::{Cuts, top};
+use super::prices::{self, Outlook};
 use super::seed;
 use super::stage::{Setting, Stage};
 use super::start::Start;
@@ -13,11 +14,11 @@ use crate::engine::Engine;
 use crate::model::{Layer, Policy, Problem, limits};
 
 /// The fewest plans in a cell with which the tables are of any use.
-const PLANS_PER_CELL: usize = 8;
+const PLANS_PER_CELL: usize = 12;
 /// The cuts of a row that is soon ruled out.
-const ROW_BYTES: usize = 128;
+const ROW_BYTES: usize = 400;
 /// The rows that are laid out at one time hold about this many outcomes.
-pub(super) const BATCH_CELLS: usize = 1 << 21;
+const BATCH_CELLS: usize = 1 << 21;
 
 pub(super) struct Tables<'a> {
     pub setting: &'a Setting<'a>,
@@ -65,8 +66,8 @@ fn for_each_node<T: Send>(
 }
 
 impl<'a> Tables<'a> {
-    /// Fills each cell with the best plan for each signal alone, which is exact, and with the plans of a Markov
-    /// policy. Returns `None` if it is told to stop.
+    /// Fills each cell with the best plan for each signal alone, which is exact, with the plans of a Markov policy,
+    /// and with the outline that prices give. Returns `None` if it is told to stop.
     pub fn new(
         setting: &'a Setting<'a>,
         markov: &Policy,
@@ -80,6 +81,7 @@ impl<'a> Tables<'a> {
             faded: Vec::new(),
             doubt: 0.0,
         };
+        let weights = prices::weights(setting.price);
         // How far the Markov policy's level lies below each top, at the next step.
         let mut later_slacks = vec![0.0; nodes];
         if problem.is_endless() {
@@ -96,12 +98,15 @@ impl<'a> Tables<'a> {
             let slack_at = |node: usize| if problem.continues(step, node) { later_slacks[node] } else { 0.0 };
             let lowest =
                 (0..nodes).map(|node| stage.ceiling(node) - slack_at(node)).fold(f64::INFINITY, f64::min);
+            let outlook = Outlook::new(&stage, &weights);
             let mut filled = vec![(Cell::default(), 0.0); nodes];
             for_each_node(&mut stage, &mut filled, |stage, node, rows, (cell, slack)| {
                 let (mut candidates, mut row_cuts, mut level) = (Vec::new(), Vec::new(), 0.0);
                 for (index, row) in stage.layer.rows(node).zip(rows) {
                     let extremes = [false, true].map(|safest| stage.secure_extreme(index, row, safest));
-                    row_cuts.push(Cuts::around(&[[extremes[0].0[0], extremes[1].0[1]]]));
+                    let mut cuts = Cuts::around(&[[extremes[0].0[0], extremes[1].0[1]]]);
+                    cuts.add(outlook.cuts(stage, row));
+                    row_cuts.push(cuts);
                     candidates.extend(extremes);
                     let probability = markov.rule(step).probability(stage.layer, node, index);
                     if probability > 0.0 {
@@ -114,7 +119,15 @@ impl<'a> Tables<'a> {
                         candidates.push((pair, plan));
                     }
                 }
+                for (at, &weight) in weights.iter().enumerate() {
+                    let best = (0..rows.len())
+                        .max_by(|&a, &b| row_cuts[a].at(weight).total_cmp(&row_cuts[b].at(weight)));
+                    let first = stage.layer.rows(node).start;
+                    candidates
+                        .extend(best.map(|action| outlook.plan(stage, first + action, &rows[action], at)));
+                }
                 *cell = Cell::new(candidates, row_cuts);
+                cell.cut_at(weights.iter().copied().filter(|_| !rows.is_empty()));
                 *slack = cell.corners.last().map_or(0.0, |safest| safest[1] - level);
             });
             (*now, later_slacks) = filled.into_iter().unzip();
