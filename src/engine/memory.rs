@@ -59,7 +59,6 @@ mod tests {
     use crate::gpu::{Options, test_device};
     use crate::model::{Ball, Problem, Reach};
     use crate::problems::Garnet;
-    use crate::progress::Monitor;
 
     const NODES: usize = 9;
     const TOLERANCE: f64 = 1e-3;
@@ -93,7 +92,7 @@ mod tests {
 
     #[test]
     fn every_back_end_finds_saddle_points() {
-        let (mut random, monitor) = (ChaCha8Rng::seed_from_u64(1), Monitor::default());
+        let mut random = ChaCha8Rng::seed_from_u64(1);
         let arc = |size: f64| {
             (0..8).map(|k| [size * (0.2 * f64::from(k)).cos(), 100.0 + (0.2 * f64::from(k)).sin()]).collect()
         };
@@ -126,10 +125,10 @@ mod tests {
                 tolerance: TOLERANCE,
             };
             let games: Vec<Game> = (0..72).map(game).collect();
-            let referee = MemoryReference::new(&problem, &monitor);
+            let referee = MemoryReference::new(&problem);
             let mut back_ends: Vec<(&str, usize, Box<dyn Games>)> = vec![
-                ("cpu", 72, Box::new(MemoryCpu::new(&adversary, &monitor))),
-                ("reference", 12, Box::new(MemoryReference::new(&problem, &monitor))),
+                ("cpu", 72, Box::new(MemoryCpu::new(&adversary))),
+                ("reference", 12, Box::new(MemoryReference::new(&problem))),
             ];
             for (device, chunk_bytes) in
                 test_device().iter().flat_map(|device| [(device, None), (device, Some(64))])

@@ -362,7 +362,11 @@ fn the_command_reports_errors_and_infinite_values() {
         ("solve m.csv", 1, ["no column 'reward'", "--minimize"]),
         ("solve m.csv --minimize cost --average --discount 0.9", 2, ["--average", "--discount"]),
         ("solve m.csv --minimize cost --horizon 3 --tolerance 0.1", 2, ["--tolerance", "--horizon"]),
-        ("solve m.csv --minimize cost --at-most cost=30 --memory", 1, ["memory", "no horizon"]),
+        (
+            "solve m.csv --minimize cost --at-most cost=30 --memory",
+            1,
+            ["memory", "needs a horizon, or a discount"],
+        ),
         ("learn m.csv --minimize cost --epsilon 1 --delta 0.1", 2, ["--delta", "--horizon"]),
         ("evaluate m.csv --minimize cost --policy stepped.csv", 1, ["has steps", "no horizon"]),
     ] {
