@@ -2,8 +2,8 @@
 
 pip install . pandas && python benches/decisions.py FOLDER
 
-FOLDER has the model as model.csv, with a signal `dose`, and its start as start.csv. The table has probabilities, so each row's
-counts are taken to be the least that would give them.
+FOLDER has the model as model.csv, with a signal `dose`, and its start as start.csv. The table has probabilities, so
+each row's counts are taken to be the least that would give them.
 """
 
 import sys
@@ -30,9 +30,8 @@ def restrictions(model: rcmdp.Model) -> None:
                 deterministic=deterministic,
                 stationary=stationary,
             )
-            print(
-                f"radius {radius}, dose at most {cap}: {found.status}, {found.restriction}, {sum(found.seconds.values()):.1f} s"
-            )
+            seconds = sum(found.seconds.values())
+            print(f"radius {radius}, dose at most {cap}: {found.status}, {found.restriction}, {seconds:.1f} s")
 
 
 def posterior(counted: rcmdp.Model) -> None:

@@ -17,7 +17,7 @@ from .conftest import CAPPED, MACHINE, ROOT, assert_same_values, command
 pytestmark = pytest.mark.filterwarnings("ignore::rcmdp.RcmdpWarning")
 
 STATINS, TODAY, START = (ROOT / "examples" / f"statins{name}.csv" for name in ("", "-today", "-start"))
-HEALTH = {"maximize": "qaly", "discount_rate": {"qaly": "1.5%", "cost": "3.5%"}, "at_most": {"cost": 2200}}
+HEALTH = {"maximize": "qaly", "discount_rate": {"qaly": "1.5%", "cost": "3.5%"}, "at_most": {"cost": 2000}}
 HEALTH_FLAGS = "--step-column age --horizon 20 --maximize qaly --discount-rate qaly=1.5% --discount-rate cost=3.5%"
 
 
@@ -36,7 +36,7 @@ def text_of(page):
 
 def test_statins_from_table_to_report(statins):
     result = rcmdp.solve(statins, 20, **HEALTH, calibrate=0.95, deterministic=True, report="page.html", baseline=TODAY)
-    flags = f"{HEALTH_FLAGS} --at-most cost=2200 --calibrate 0.95 --deterministic"
+    flags = f"{HEALTH_FLAGS} --at-most cost=2000 --calibrate 0.95 --deterministic"
     printed = command("solve", STATINS, "--start", START, flags)
     assert_same_values(result, printed)
     assert all(result.to_dict()[name] == printed[name] for name in ("calibration", "restriction"))

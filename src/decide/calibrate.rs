@@ -71,7 +71,7 @@ impl Calibration {
         let constraints = constraints_hold
             .map_or(String::new(), |share| format!(", and the constraints in {}", percent(share)));
         [
-            ("Calibrated", format!("a row of n counts has the radius {}/n, found in {solves} solves", brief(radius_scale))),
+            ("Calibrated", format!("a row of n counts has the radius {}/n; solves taken: {solves}", brief(radius_scale))),
             ("Coverage", format!("the reported values hold in {} of {draws} fresh models{constraints}", percent(coverage))),
             (
                 "Promised",
@@ -153,7 +153,7 @@ impl Solver {
         // A trial that covers too little, the narrowest that covers enough, and the next root to try.
         let (mut narrow, mut wide, mut root) = (None::<Trial>, None::<Trial>, FIRST_SCALE.sqrt());
         let mut solves = 0;
-        loop {
+        let is_cut_short = loop {
             let left = self.settings.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
             let trial = self.try_scale(problem, root, left, (target, draws.seed(seed)))?;
             solves += 1;
@@ -166,10 +166,10 @@ impl Solver {
             let is_found = is_enough && is_near || high <= low.unwrap_or(0.0) * PRECISION;
             let is_late = self.settings.time_limit.is_some_and(|limit| started.elapsed() >= limit);
             if is_found || is_late || solves == MOST_SOLVES {
-                break;
+                break is_late && !is_found;
             }
             root = next_root(root, factor, low, high, solves);
-        }
+        };
         let mut found = wide.or(narrow).expect("there was a trial").found;
         let fresh = self.draw_for(&found, draws.seed(seed ^ FRESH))?;
         let calibration = Calibration {
@@ -183,6 +183,10 @@ impl Solver {
         };
         let solution = &mut found.solution;
         solution.warnings.extend(explain_shortfall(&calibration));
+        solution.warnings.extend(
+            is_cut_short
+                .then(|| "the time limit was reached before the smallest radii were found".to_owned()),
+        );
         solution.calibration = Some(calibration);
         solution.seconds.solve =
             started.elapsed().as_secs_f64() - solution.seconds.prepare - solution.seconds.verify;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::text::{aligned, bound_words, percent};
 use super::{Draws, Posterior, Total};
-use crate::brief::brief;
+use crate::brief::{brief, rough};
 use crate::error::require;
 use crate::model::Problem;
 use crate::{AnyPolicy, ConstraintValue, Evaluation, Result, Solver};
@@ -148,7 +148,7 @@ impl Comparison {
                     if at == 0 {
                         value
                     } else {
-                        format!("{value} ({}{})", if change < 0.0 { "" } else { "+" }, brief(change))
+                        format!("{value} ({}{})", if change < 0.0 { "" } else { "+" }, rough(change))
                     }
                 }));
             };

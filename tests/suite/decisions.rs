@@ -27,7 +27,7 @@ fn a_calibrated_answer_can_be_had_again_from_its_scale_or_its_model() {
         0,
     );
     assert_close(number(&again, "reward"), reward, 1e-10, "from the scale");
-    assert!((0.88..1.0).contains(&number(&again["posterior"]["constraints"][0], "chance")), "{again}");
+    assert!((0.88..=1.0).contains(&number(&again["posterior"]["constraints"][0], "chance")), "{again}");
     let saved = desk
         .json("evaluate m.csv --horizon 20 --maximize qaly --discount-rate 3.5% --set kl --policy p.csv", 0);
     assert_close(number(&saved, "reward"), reward, 1e-10, "from the model");

@@ -110,6 +110,15 @@ fn the_automaton_runs_for_ever_and_earns_its_value() {
 }
 
 #[test]
+fn a_reward_that_is_within_its_error_of_the_bound_is_no_fault() {
+    let desk = Desk::new();
+    desk.copy("examples/machine.csv", "machine.csv");
+    let found = desk.json("solve machine.csv --start new --discount 0.9 --radius 0.02 --reach listed --at-most risk=0.1 --memory", 0);
+    assert_eq!(found["warnings"], serde_json::json!([]));
+    assert_close(number(&found, "upper_bound"), 58.31215, 1e-4, found);
+}
+
+#[test]
 fn a_saved_automaton_still_earns_the_same() {
     let desk = Desk::new();
     desk.copy("examples/machine.csv", "machine.csv");

@@ -10,9 +10,12 @@ use crate::support::Setup;
 const STATES: usize = 3;
 const HORIZON: usize = 3;
 
+/// Each with its probability.
+type Successors = [(usize, f64); 2];
+
 /// Two actions in each state, each with a payoff for every signal and two successors, under TV.
 struct Tiny {
-    rows: Vec<(Vec<f64>, [(usize, f64); 2])>,
+    rows: Vec<(Vec<f64>, Successors)>,
     radius: f64,
 }
 

@@ -36,7 +36,9 @@ pub(super) fn recommendation(dossier: &Dossier) -> Vec<String> {
         .map_or(String::new(), |total| format!(" If the model is right, it is {}.", brief(total.nominal)));
     let mut sentences =
         vec![headline.to_owned(), format!("{case}, {objective} is {}.{nominal}", brief(own.reward))];
-    sentences.extend(verdict.constraints.iter().map(|own| format!("{case}, {}", about_limit(problem, own))));
+    sentences.extend(
+        verdict.constraints.iter().map(|own| format!("{case}, {}", about_limit(problem, own, is_priced))),
+    );
     for other in &comparison.policies[1..] {
         let broken: Vec<String> =
             other.constraints.iter().filter(|own| !own.met).map(|own| format!("“{}”", own.name)).collect();
@@ -56,13 +58,13 @@ pub(super) fn recommendation(dossier: &Dossier) -> Vec<String> {
     sentences
 }
 
-fn about_limit(problem: &Problem, constraint: &ConstraintValue) -> String {
+fn about_limit(problem: &Problem, constraint: &ConstraintValue, is_priced: bool) -> String {
     let ConstraintValue { name, sense, value, threshold, met, price, .. } = constraint;
     let (loosening, change) = (
         if *sense == Sense::AtMost { "Raising" } else { "Lowering" },
         if problem.minimizes() { "lower" } else { "raise" },
     );
-    let price = price.filter(|&price| price > 0.0).map_or(String::new(), |price| {
+    let price = price.filter(|&price| is_priced && price > 0.0).map_or(String::new(), |price| {
         format!(
             " {loosening} that limit a little would {change} “{}” by about {} for each unit.",
             problem.objective(),
@@ -85,7 +87,7 @@ fn about_doubt(problem: &Problem) -> String {
     }
     let how_far = match (problem.confidence(), problem.radius_scale()) {
         (Some(level), _) => format!("as far as the counts allow at a confidence of {}", percent(level)),
-        (_, Some(_)) => "the further, the fewer observations lie behind them".to_owned(),
+        (_, Some(_)) => "most where few observations lie behind them".to_owned(),
         _ if problem.ball() == Ball::Interval => "within the bounds that the table gives".to_owned(),
         _ if problem.layer(0).radius.is_some() => "by the radius that the table gives each row".to_owned(),
         _ => format!("by up to a radius of {}", problem.radius()),
