@@ -10,7 +10,7 @@ from ._arguments import Path, keywords, named
 from ._frames import frame_of
 from ._keywords import DECISION, PROBLEM, typed
 from ._model import Model
-from ._policy import policy_from
+from ._policy import named_policy_from
 from ._posterior import Posterior, posterior_from
 from ._problem import Horizon, Problem, ProblemOptions
 from ._running import running, warn
@@ -96,7 +96,9 @@ def compare(
     draws = (own["posterior"], own.get("seed", 0)) if "posterior" in own else None
     worlds, natives, warnings = problem.worlds(draws=draws is not None), [], []
     for name, policy in policies.items():
-        read, left_out = policy_from(policy, problem, worlds, renormalise=own.get("renormalise", False))
+        read, left_out = named_policy_from(
+            f"policies[{name!r}]", policy, problem, worlds, renormalise=own.get("renormalise", False)
+        )
         natives.append((name, read._core))
         warnings += left_out
     with running(given) as run:

@@ -186,6 +186,17 @@ def policy_from(
     return Policy(native, problem.model), [] if left_out is None else [left_out]
 
 
+def named_policy_from(
+    argument: str, value: Any, problem: Problem, worlds: Sequence[_native.Problem], *, renormalise: bool
+) -> tuple[Policy | MemoryPolicy, list[str]]:
+    """The same for an argument that is not called `policy`, which any fault then names."""
+    try:
+        return policy_from(value, problem, worlds, renormalise=renormalise)
+    except (TypeError, ValueError) as fault:
+        kind = TypeError if isinstance(fault, TypeError) else ValueError
+        raise kind(f"{argument}: {fault}") from None
+
+
 def _lines_from(value: Any, problem: Problem) -> _Lines:
     if isinstance(value, Policy):
         return _frame_lines(value._columns())

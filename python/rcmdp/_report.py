@@ -9,7 +9,7 @@ from typing import Any
 from . import _native
 from ._keywords import DECISION, typed
 from ._memory import MemoryPolicy
-from ._policy import Policy, policy_from
+from ._policy import Policy, named_policy_from
 from ._problem import Problem
 from ._running import running, warn
 
@@ -29,7 +29,9 @@ def baseline_from(problem: Problem, options: Mapping[str, Any]) -> tuple[Policy 
     if "baseline" not in options:
         return None, []
     renormalise = typed(options, DECISION).get("renormalise", False)
-    return policy_from(options["baseline"], problem, problem.worlds(draws=True), renormalise=renormalise)
+    return named_policy_from(
+        "baseline", options["baseline"], problem, problem.worlds(draws=True), renormalise=renormalise
+    )
 
 
 def write_page(

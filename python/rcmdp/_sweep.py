@@ -13,7 +13,7 @@ from ._frames import frame_of
 from ._keywords import PROBLEM, typed
 from ._memory import MemoryPolicy
 from ._model import Model
-from ._policy import Policy, policy_from
+from ._policy import Policy, named_policy_from
 from ._problem import Horizon, Problem, ProblemOptions, inputs, problem_inputs
 from ._result import Interrupted
 from ._running import Run, SearchOptions, Watcher, run_from, warn, watching
@@ -170,7 +170,9 @@ def sweep(
     problem = Problem.stated(model, horizon, given, varied)
     plan = Plan(problem, variations, bool(given.get("memory")), None, optional_path("policies_out", folder))
     if "baseline" in given:
-        baseline, left_out = policy_from(given["baseline"], problem, plan.native.widest(), renormalise=renormalise)
+        baseline, left_out = named_policy_from(
+            "baseline", given["baseline"], problem, plan.native.widest(), renormalise=renormalise
+        )
         plan = Plan(problem, variations, plan.memory, baseline, plan.policies_out)
         warn(left_out)
     protected = problem_inputs(model, given) + inputs(given.get("baseline"))

@@ -89,7 +89,7 @@ def test_the_summary_gives_the_gap_as_a_share_of_the_span():
     for plain in (
         replace(solved, gap_share=0.005),
         replace(rcmdp.solve(MODEL, 2, **CAPPED, certify=True), gap_share=0.025),
-        replace(wide, constraints=2 * wide.constraints),
+        replace(rcmdp.solve(MODEL, 2, **CAPPED, deterministic=True), gap_share=0.025),
         replace(rcmdp.learn(MODEL, 2, **CAPPED, samples=100), gap_share=0.025),
     ):
         assert "of the span from the best" in repr(plain) and "certify" not in repr(plain)

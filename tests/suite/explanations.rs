@@ -76,7 +76,12 @@ fn rules_merge_steps_and_states_and_leave_out_what_is_never_reached() {
     let expected = "stock 0 to 3, step 3 and earlier: order up to 7\nstock 0 to 7, step 4 and later: order 0\n\
         stock 4 to 7, step 3 and earlier: order 0";
     assert_eq!(explanation.to_string(), expected);
-    assert_close(explanation.rules[0].share, 2.5 / 6.0, 1e-12, "the first step, and half of the next three");
+    assert_close(
+        explanation.rules[0].share,
+        (1.0 + 0.5 + 38.0 / 64.0 + 75.0 / 128.0) / 6.0,
+        1e-12,
+        "the chance of a low stock at each of four steps",
+    );
 }
 
 #[test]

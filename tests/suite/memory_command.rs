@@ -155,7 +155,7 @@ fn fuzzed_policies_with_memory_never_panic() {
 fn a_damaged_policy_is_refused_with_the_place() {
     let first_move = "/table/steps/0/2/memories/0/moves/0";
     for (pointer, value, phrase) in [
-        ("/format_version".to_owned(), json!(2), "needs a newer rcmdp"),
+        ("/format_version".to_owned(), json!(3), "needs a newer rcmdp"),
         ("/states/0".to_owned(), json!("zeta"), "states must be distinct and in order"),
         ("/table/start".to_owned(), json!([0]), "1 slacks for 4 states"),
         ("/table/steps".to_owned(), json!([]), "no steps"),

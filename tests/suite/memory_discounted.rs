@@ -12,10 +12,9 @@ const DISCOUNT: f64 = 0.7;
 /// With a floor halfway between the richest policy's level and the highest.
 fn halfway(builder: ProblemBuilder, signal: &str) -> Problem {
     let loose = Solver::new().solve(&builder.clone().at_least(signal, -1e200).build().unwrap()).unwrap();
-    builder
-        .at_least(signal, (loose.constraints[0].value + loose.constraints[0].attainable) / 2.0)
-        .build()
-        .unwrap()
+    let middle = (loose.constraints[0].value + loose.constraints[0].attainable) / 2.0;
+    // Where the two are the same, a floor exactly there could not be proved to hold.
+    builder.at_least(signal, middle - 1e-8 * middle.abs()).build().unwrap()
 }
 
 fn garnet(seed: u64, horizon: Option<usize>) -> ProblemBuilder {

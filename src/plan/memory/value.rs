@@ -84,8 +84,10 @@ fn discounted(
         let rounding = (STEP_ROUNDING + problem.set().precision(0)) * size * (1.0 + future);
         let value = from_start(policy, |node, memory| values[node][memory] + future * (low + high) / 2.0);
         let error = future * (high - low) / 2.0 + rounding;
+        // An offset that all payoffs share must not hide what policies differ by.
+        let scale = value.abs().min((most_paid - least_paid) * (1.0 + future));
         let is_close_call = floor.is_some_and(|floor| (value - floor).abs() < error);
-        if error <= 4.0 * rounding || error <= problem.tolerance() * value.abs() && !is_close_call {
+        if error <= 4.0 * rounding || error <= problem.tolerance() * scale && !is_close_call {
             return Ok((value, error));
         }
     }

@@ -34,6 +34,8 @@ pub(super) fn recommendation(dossier: &Dossier) -> Vec<String> {
         own.totals.iter().find(|total| total.name == problem.objective()).filter(|_| problem.is_robust());
     let nominal = nominal
         .map_or(String::new(), |total| format!(" If the model is right, it is {}.", brief(total.nominal)));
+    // A price is that of the best policy of any kind, and a restricted one may have room to spare.
+    let is_priced = verdict.restriction.is_none();
     let mut sentences =
         vec![headline.to_owned(), format!("{case}, {objective} is {}.{nominal}", brief(own.reward))];
     sentences.extend(
