@@ -20,12 +20,12 @@ pub struct SweepResult {
     /// The policy's worst-case objective. An infinite value, here and below, is NaN once it has been saved.
     #[serde(deserialize_with = "number_or_null")]
     pub reward: f64,
-    /// As in a [`Solution`].
+    /// As in a [`Solution`](crate::Solution).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<f64>,
-    /// As in a [`Solution`].
+    /// As in a [`Solution`](crate::Solution).
     pub upper_bound: Option<f64>,
-    /// As in a [`Solution`].
+    /// As in a [`Solution`](crate::Solution).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lower_bound: Option<f64>,
     /// One for each constraint of the problem.
