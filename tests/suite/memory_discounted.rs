@@ -42,7 +42,7 @@ fn the_bracket_closes_on_that_of_a_long_horizon_under_every_set() {
         // After 50 steps less than 1e-7 is left.
         let long = garnet(seed, Some(50))
             .ball(ball)
-            .at_least("utility", problem.constraints()[0].threshold)
+            .at_least("utility", problem.constraints()[0].threshold - 1e-7)
             .build()
             .unwrap();
         let finite = Solver::new().solve_with_memory(&long).unwrap();
