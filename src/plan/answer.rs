@@ -131,10 +131,9 @@ impl<P> Answer<P> {
 
 fn judge(asked: &Constraint, value: f64, error: Option<f64>, attainable: f64) -> ConstraintValue {
     let floor = asked.floor();
+    let raised = |value: f64| if shortfall(value, floor) == 0.0 { value.max(floor) } else { value };
     // Adding 0 turns a negative zero into a plain one.
-    let shown = |value: f64| {
-        asked.sense.sign() * if shortfall(value, floor) == 0.0 { value.max(floor) } else { value } + 0.0
-    };
+    let shown = |value: f64| asked.sense.sign() * raised(value) + 0.0;
     ConstraintValue {
         name: asked.signal.clone(),
         sense: asked.sense,
@@ -142,7 +141,8 @@ fn judge(asked: &Constraint, value: f64, error: Option<f64>, attainable: f64) ->
         threshold: asked.threshold,
         attainable: shown(attainable.max(value)),
         met: shortfall(value - error.unwrap_or(0.0), floor) == 0.0,
-        error,
+        // A value that is shown as its threshold is that much further from the truth.
+        error: error.map(|error| if raised(value) > value { error + (floor - value) } else { error }),
         price: None,
     }
 }

@@ -223,6 +223,27 @@ fn a_run_that_misses_its_label_is_infinite_even_if_it_pays_nothing() {
 }
 
 #[test]
+fn the_error_covers_a_value_that_is_shown_as_its_threshold() {
+    let steady = from("on", model(&[("on", "go", "on", 1.0, 1.0, 1000.0)])).discount(0.5);
+    let problem = steady.at_most("cost", 2000.0 - 1e-9).build().unwrap();
+    for solver in solvers() {
+        let cost = &solver.solve(&problem).unwrap().constraints[0];
+        assert!(cost.met && cost.value == cost.threshold, "{cost:?}");
+        assert_close(cost.value, 2000.0, cost.error.unwrap(), cost);
+    }
+}
+
+#[test]
+fn a_loop_that_loses_is_no_infinite_gain_for_missing_its_label() {
+    let lines = [("on", "go", "on", 0.5, -1.0, 0.0), ("on", "go", "off", 0.5, 3.0, 0.0)];
+    let problem = from("on", model(&lines)).until("off").radius(1.0).build().unwrap();
+    for solver in solvers() {
+        let message = solver.evaluate(&problem, &Policy::uniform(&problem)).unwrap_err().to_string();
+        assert!(message.contains("no bound can be proved: state 'on'"), "{message}");
+    }
+}
+
+#[test]
 fn what_cannot_be_proved_names_a_state() {
     let swing = model(&[("high", "go", "low", 1.0, 1.0, 0.0), ("low", "go", "high", 1.0, -1.0, 0.0)]);
     let message = Solver::new().solve(&from("high", swing.clone()).build().unwrap()).unwrap_err().to_string();

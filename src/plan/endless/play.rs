@@ -107,9 +107,9 @@ impl<'a> Play<'a> {
         let is_robust = game.problem.is_robust();
         let old = self.chain.take();
         let is_all_new = game.open_nodes().all(&is_new);
-        let before: Vec<f64> = match &old {
+        let before: Vec<(f64, f64)> = match &old {
             Some(old) if is_robust && !is_all_new && compares => {
-                game.nodes().map(|node| old.advantage(node, values).0).collect()
+                game.nodes().map(|node| old.advantage(node, values)).collect()
             }
             _ => Vec::new(),
         };
@@ -130,9 +130,10 @@ impl<'a> Play<'a> {
         );
         let noise = 4.0 * game.problem.set().precision(0) + *unresolved / 2.0;
         let is_worse = |node: usize| {
-            before.get(node).is_some_and(|before| {
+            before.get(node).is_some_and(|&(before, size_before)| {
+                // A law that idles has no rounding of its own, and must not win by that of the old one.
                 let (advantage, size) = fresh.advantage(node, values);
-                advantage < before - allowed - noise * size
+                advantage < before - allowed - noise * size.max(size_before)
             })
         };
         let is_open = |node: usize| game.open.get(node) == Some(&true);

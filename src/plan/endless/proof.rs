@@ -29,6 +29,8 @@ const LEAST_BONUS: f64 = 1e-100;
 const FLAT: f64 = 1e-11;
 /// A size above this share of an idling class's floor comes from that floor.
 const STAND_IN_SHARE: f64 = 1e-4;
+/// A back end clips values a little beyond this multiple of the payoffs, and a check of clipped values proves nothing.
+const OVERFLOW: f64 = 1e250;
 const MOST_ROUNDS: usize = 200;
 /// After a request to stop.
 const FEW_ROUNDS: usize = 4;
@@ -142,6 +144,9 @@ impl Proof<'_> {
         let mut round = 0;
         loop {
             self.solve();
+            if let Some(node) = self.nodes().find(|&node| self.overflows(node)) {
+                return Ok(Err(node));
+            }
             let future = self.back_up(solvers)?;
             let failures = self.failures(&future);
             round += 1;
@@ -153,6 +158,11 @@ impl Proof<'_> {
                 Some(_) => self.adopt(solvers, failures),
             }
         }
+    }
+
+    fn overflows(&self, node: usize) -> bool {
+        let size = self.bounds[node].abs() / self.game.scale();
+        size > OVERFLOW || size.is_nan()
     }
 
     fn bonus_for(&self, advantage: Advantage) -> f64 {

@@ -182,13 +182,14 @@ impl Total {
                         stays(row) && (!any_row || from_above.of_row(node, row).at_most(1.0) < 0.0)
                     })
             };
-            // Against a given policy, the laws that were found are all that the adversary needs.
+            // Against a given policy, the laws that were found are all that the adversary needs. A loop that loses may
+            // still have a positive value, for missing its label, and is then left to the proof.
             let loses = |node: usize| {
                 let (advantage, size) = chain.advantage(node, &centred);
                 !is_free && advantage + game.problem.set().precision(chain.moves(node).len()) * size < 0.0
             };
             if nodes.iter().all(|&node| holds(node as usize))
-                || nodes.iter().all(|&node| loses(node as usize))
+                || sign < 0.0 && nodes.iter().all(|&node| loses(node as usize))
             {
                 settled.extend(nodes.iter().map(|&node| (node as usize, sign * f64::INFINITY)));
             }

@@ -24,6 +24,8 @@ const SWEEPS_WITHOUT_HORIZON: usize = 4;
 const GPU_SEARCH_EVERY: u64 = 50;
 /// The share of the span that the search may lose where it is exact, which is at radius 0.
 const EXACT_GAP: f64 = 2e-3;
+/// A value this near its threshold, as a share of it, meets it.
+const MEETS_WITHIN: f64 = 1e-12;
 
 /// With no horizon: a total never settles, a mean depends on the start, or episodes are too long for f64.
 const REFUSALS: [&str; 4] =
@@ -267,7 +269,8 @@ impl Trial {
         // For each constraint, how far a policy is above its floor, in units of what the reference may be off by.
         let margins = |values: &[Value]| -> Vec<f64> {
             let margin = |(at, floor): (usize, &f64)| {
-                (values[at + 1].signed - floor) / self.slack(at + 1, values[at + 1]).max(f64::MIN_POSITIVE)
+                let slack = self.slack(at + 1, values[at + 1]).max(MEETS_WITHIN * floor.abs());
+                (values[at + 1].signed - floor) / slack.max(f64::MIN_POSITIVE)
             };
             floors.iter().enumerate().map(margin).collect()
         };

@@ -41,6 +41,10 @@ fn rare_kinds_of_problem() {
     check(Case::new(13624), &setups());
     // The bound meets the reward: of a policy that was simplified, and of one that is nearly 0 under a shared radius.
     [9365, 30253, 10200].into_iter().for_each(|seed| _ = check(Case::new(seed), &setups()));
+    // A loop that loses while it misses its label; a total whose bound would overflow; a value shown as its floor.
+    [97965, 90948, 85607].into_iter().for_each(|seed| _ = check(Case::new(seed), &setups()));
+    // Idling ties with the adversary's best law.
+    assert_eq!(check(Case::new(69751), &[Setup::CPU_F64]), Outcome::Infeasible);
 }
 
 #[test]
