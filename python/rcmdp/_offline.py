@@ -140,6 +140,11 @@ class OfflineResult(Values):
         return [*lines, ("Policy", repr(self.policy))]
 
 
+def _nan_for_null(number: float | None) -> float:
+    """Ctrl-C may have left no time to find it."""
+    return float("nan") if number is None else number
+
+
 def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -> OfflineResult:
     """Learns a policy from logged episodes, with linear features.
 
@@ -181,8 +186,8 @@ def offline(log: Any, features: Any = None, **options: Unpack[OfflineOptions]) -
         **values_from(values),
         policy=policy,
         method=found["method"],
-        margins=tuple(found["margins"]),
-        uncertainty=found["uncertainty"]["sum"],
+        margins=tuple(map(_nan_for_null, found["margins"])),
+        uncertainty=_nan_for_null(found["uncertainty"]["sum"]),
         _coverage=found["coverage"],
         held_out=tuple(HeldOut(**own, episodes=held_out["episodes"]) for own in held_out["signals"]),
     )

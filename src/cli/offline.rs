@@ -133,6 +133,10 @@ fn judge(summary: &mut Summary, truth: &Truth, found: TrueValues) {
 }
 
 fn describe_estimates(summary: &mut Summary, problem: &OfflineProblem, learned: &OfflineSolution) {
+    // A warning says that Ctrl-C left no time for them.
+    if learned.estimated[0].is_nan() {
+        return;
+    }
     let list = |numbers: &[f64]| {
         let named = numbers
             .iter()

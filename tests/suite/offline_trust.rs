@@ -272,3 +272,42 @@ fn a_stop_keeps_whatever_answer_there_is_and_drops_the_held_out_estimate() {
         assert!(warns(&learned, "no held-out estimate") && warns(&learned, "stopped early"), "{stage}");
     }
 }
+
+/// Makes each pass after its request as slow as on a huge log.
+struct StopsAndStalls(StopsAt);
+
+impl Progress for StopsAndStalls {
+    fn begin(&self, stage: &str, total: u64) {
+        self.0.begin(stage, total);
+    }
+
+    fn advance(&self, _units: u64) {
+        if self.should_stop() {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+    }
+
+    fn should_stop(&self) -> bool {
+        self.0.should_stop()
+    }
+}
+
+#[test]
+fn a_stop_that_leaves_no_time_for_the_estimate_keeps_the_policy_and_its_values() {
+    let truth = RandomLinear::default().build().unwrap();
+    let problem = OfflineProblem::builder(truth.log(500, 0).unwrap(), truth.features().clone());
+    let problem = problem.at_least("utility", truth.threshold(0.0).unwrap()).build().unwrap();
+    let watcher = StopsAndStalls(StopsAt("reporting", false.into()));
+    let cut = Solver::new().progress(Arc::new(watcher)).offline(&problem).unwrap();
+    let whole = Solver::new().offline(&problem).unwrap();
+    assert_eq!(cut.solution.status, Status::Solved);
+    assert!((cut.solution.reward - whole.solution.reward).abs() < 1e-12);
+    assert!(
+        cut.solution.policy.table().unwrap().choices().eq(whole.solution.policy.table().unwrap().choices())
+    );
+    assert!(warns(&cut, "are not known") && cut.uncertainty.sum.is_nan());
+    assert_eq!((cut.estimated.len(), cut.estimates.len()), (2, whole.estimates.len()));
+    assert!(
+        cut.estimated.iter().chain(&cut.margins).chain(&cut.estimates[0].weights[1]).all(|own| own.is_nan())
+    );
+}

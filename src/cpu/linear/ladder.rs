@@ -6,6 +6,9 @@
 
 use crate::linear::{Basis, Dynamics, Law, TILT_RUNGS, TV_RUNGS};
 
+/// Quantiles come from at most this many of the values. Any rungs are safe, and these miss theirs by about 1% of the nodes.
+const MOST_SORTED: usize = 4096;
+
 pub(super) struct Ladder {
     /// Rising, from the lowest value to the highest. There are at least two, which are equal if all values are.
     pub rungs: Vec<f64>,
@@ -20,7 +23,8 @@ impl Ladder {
         let gap = (top - bottom) / (even - 1) as f64;
         let mut rungs: Vec<f64> = (0..even - 1).map(|rung| bottom + rung as f64 * gap).collect();
         if !dynamics.is_tilted() {
-            let mut sorted = values.to_vec();
+            let mut sorted: Vec<f64> =
+                values.iter().copied().step_by(values.len().div_ceil(MOST_SORTED)).collect();
             sorted.sort_unstable_by(f64::total_cmp);
             rungs.extend((1..=even).map(|rung| sorted[rung * sorted.len() / (even + 1)]));
             rungs.sort_unstable_by(f64::total_cmp);
@@ -44,12 +48,16 @@ impl Ladder {
     pub fn masses(&self, law: &Law, values: &[f64], dimension: usize) -> Vec<f64> {
         let mut masses = vec![0.0; self.rungs.len() * dimension];
         for (node, &value) in values.iter().enumerate().filter(|(node, _)| !law.mix.span(*node).is_empty()) {
-            for (rung, share) in self.split(value) {
-                let own = &mut masses[rung * dimension..][..dimension];
-                match law.basis {
-                    Basis::Rows(_) => law.add_masses(node, share, own),
-                    _ => law.mix.row(node).for_each(|(feature, weight)| own[feature] += share * weight),
-                }
+            let [(lower, to_lower), (_, to_upper)] = self.split(value);
+            let (below, above) = masses[lower * dimension..][..2 * dimension].split_at_mut(dimension);
+            if let Basis::Rows(_) = law.basis {
+                law.add_masses(node, to_lower, below);
+                law.add_masses(node, to_upper, above);
+                continue;
+            }
+            for (feature, weight) in law.mix.row(node) {
+                below[feature] += to_lower * weight;
+                above[feature] += to_upper * weight;
             }
         }
         if let Basis::Inverse(factor) = &law.basis {

@@ -17,6 +17,7 @@
 //! ```
 
 mod bound;
+mod breakdown;
 mod cautious;
 mod cells;
 mod constrained;
@@ -37,10 +38,11 @@ mod subsample;
 mod swamping;
 
 pub use bound::{EpisodeBound, Episodes};
+pub use breakdown::StepEstimate;
 pub use coverage::{Coverage, Uncertainty};
 pub use held_out::{HeldOut, HeldOutValue};
 pub use problem::{OfflineProblem, OfflineProblemBuilder};
-pub use solution::{OfflinePolicy, OfflineSolution, StepEstimate};
+pub use solution::{OfflinePolicy, OfflineSolution};
 
 pub use crate::features::{Anchors, FeatureMap, FeatureTable, FeatureTableBuilder, Features};
 pub use crate::linear::FeaturePolicy;
@@ -60,8 +62,7 @@ use crate::features::Source;
 use crate::model::Kernel;
 use crate::{Result, Solver};
 
-/// After a request to stop, a search has this long to hand in its best policy. That leaves the report time for its
-/// three passes within two seconds.
+/// After a request to stop, a search has this long to hand in its best policy.
 const WINDING_UP: Duration = Duration::from_millis(600);
 
 impl Solver {
@@ -113,6 +114,5 @@ fn learn(problem: &OfflineProblem, site: &Site, solver: &Solver) -> Result<Offli
         Method::Default => cautious::solve(problem, &mut estimate, &mut planner, solver.penalty)?,
         Method::Paper => paper::solve(problem, &mut estimate, &mut planner, solver.penalty)?,
     };
-    planner.watch(&site.monitor);
     solution::report(problem, Findings { estimate, planner, answer, coverage, prepared }, site, solver)
 }

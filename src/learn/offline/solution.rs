@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
+use super::breakdown::{Breakdown, StepEstimate};
 use super::coverage::{self, Coverage, Uncertainty};
 use super::estimate::Estimate;
 use super::held_out::{self, HeldOut};
-use super::operator::{Operator, Plan, Planner};
+use super::operator::{Plan, Planner};
 use super::swamping::{self, Readings};
 use super::{Method, OfflineProblem};
-use crate::backend::linear::Decision;
 use crate::engine::Site;
 use crate::features::{FeatureTable, Source};
 use crate::linear::FeaturePolicy;
@@ -16,10 +16,6 @@ use crate::model::{ModelBuilder, Problem, Transition};
 use crate::plan::Answer;
 use crate::policy::{Policy, Rule};
 use crate::{BackendKind, Error, Result, Seconds, Solution, Solver, Status};
-
-/// With no horizon, values that may be off by this share of the largest total have not settled. Single precision
-/// leaves about a tenth of it at a discount of 0.99.
-const UNSETTLED: f64 = 1e-3;
 
 /// A table if the features were one, and otherwise a function of the features.
 #[derive(Clone, Debug)]
@@ -43,21 +39,6 @@ impl OfflinePolicy {
     }
 }
 
-/// One step of the estimated model under the returned policy. Signals are the reward and then each constraint's,
-/// in their own units and signs.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct StepEstimate {
-    /// By signal and feature, `θ + discount ν`, before this step's bonus.
-    pub weights: Vec<Vec<f64>>,
-    /// For each feature, `sqrt((Λ⁻¹)_ii)`.
-    pub bonus_scale: Vec<f64>,
-    /// For each signal, the factor on that scale: the paper's gamma0. A negative one is optimism.
-    pub bonus: Vec<f64>,
-    /// By signal and state of the feature table, the value to go. Empty with a feature map.
-    pub values: Vec<Vec<f64>>,
-}
-
 /// A policy learned from a log, with its values on the estimated model and what the log covers.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -68,6 +49,7 @@ pub struct OfflineSolution {
     /// How it was learned.
     pub method: Method,
     /// For the reward and then each constraint, the policy's value with no margin, in the signal's own units and sign.
+    /// If a request to stop leaves no time, these are NaN, as are the margins, the uncertainty and the steps' weights.
     pub estimated: Vec<f64>,
     /// For the reward and then each constraint, how much better the policy's value is without the bonus.
     pub margins: Vec<f64>,
@@ -100,34 +82,22 @@ pub(super) fn report(
     solver: &Solver,
 ) -> Result<OfflineSolution> {
     let Findings { estimate, mut planner, answer, coverage, prepared } = findings;
-    let Answer { policy: plan, attainable, if_unmet, .. } = answer;
+    let Answer { policy: plan, values: judged, attainable, if_unmet, .. } = answer;
     site.monitor.found_answer();
-    site.monitor.begin("reporting", (2 * problem.signals.len() + 1) * problem.steps());
-    // The values are those of the very policy that is returned, in the form that it is returned in.
-    let values = planner.judge().evaluate(&plan)?;
-    let estimates = step_estimates(problem, &estimate, planner.judge());
-    let residual = planner.judge().pass.residual;
-    estimate.pay(problem, &mut planner, 0.0);
-    let plain = planner.judge().sweep(Decision::Held)?;
-    let residual = residual.max(planner.judge().pass.residual);
-    let gains = planner.judge().gains.clone();
-    let uncertainty = coverage::uncertainty(planner.judge(), &estimate)?;
+    let breakdown = Breakdown::new(problem, (&estimate, &mut planner), (&plan, judged), &site.monitor)?;
+    let Breakdown { values, estimated, .. } = &breakdown;
 
     let mut warnings = estimate.design.warnings.clone();
     warnings.extend(coverage::mismatches(problem, &estimate));
-    warnings.extend((residual > UNSETTLED * (1.0 - problem.discount())).then(|| {
-        "the values do not settle on the estimated model, so they cannot be trusted; give a horizon, a lower discount or \
-         a larger ridge"
-            .to_owned()
-    }));
-    let held_out = hold_out(problem, (&estimate, &mut planner), &plain, (site, solver), &mut warnings)?;
+    warnings.extend(breakdown.warning.clone());
+    let held_out = hold_out(problem, (&estimate, &mut planner), estimated, (site, solver), &mut warnings)?;
     let verify = planner.second.seconds;
     let solve = site.started.elapsed().as_secs_f64() - prepared - verify;
     let seconds = Seconds { prepare: prepared, solve, verify, ..Seconds::default() };
     let answer = Answer::unbounded(in_its_form(problem, plan)?, values.clone(), attainable, if_unmet);
     let mut solution = answer.report_on(problem.constraints(), warnings, site, seconds);
-    if problem.method() == Method::Default {
-        let readings = Readings { values: &values, estimated: &plain, gains: &gains };
+    if problem.method() == Method::Default && breakdown.is_known() {
+        let readings = Readings { values, estimated, gains: &breakdown.plain_gains };
         solution.warnings.extend(swamping::warning(problem, &solution, readings, solver.spelling));
     }
     solution.warnings.extend((solution.status == Status::Infeasible).then(|| {
@@ -139,16 +109,16 @@ pub(super) fn report(
     Ok(OfflineSolution {
         solution,
         method: problem.method(),
-        estimated: plain
+        estimated: estimated
             .iter()
             .zip(&problem.signals)
             .map(|(value, signal)| signal.sign * value + 0.0)
             .collect(),
-        margins: plain.iter().zip(&values).map(|(plain, value)| plain - value).collect(),
+        margins: estimated.iter().zip(values).map(|(plain, value)| plain - value).collect(),
         held_out,
-        uncertainty,
+        uncertainty: breakdown.uncertainty,
         coverage,
-        estimates,
+        estimates: breakdown.steps,
     })
 }
 
@@ -195,36 +165,6 @@ fn in_its_form(problem: &OfflineProblem, plan: Plan) -> Result<OfflinePolicy> {
         }),
         _ => unreachable!("the form follows the features"),
     })
-}
-
-fn step_estimates(problem: &OfflineProblem, estimate: &Estimate, judge: &Operator) -> Vec<StepEstimate> {
-    let steps = estimate.bonuses.iter().zip(&judge.pass.backups).enumerate();
-    let step = steps.map(|(step, (bonus, backups))| {
-        let (_, fit) = estimate.regression(step);
-        let signals = || backups.iter().zip(&problem.signals).zip(bonus);
-        let weights = signals().map(|((backup, signal), bonus)| {
-            backup
-                .weights
-                .iter()
-                .zip(fit.bonus_scale())
-                .map(|(w, scale)| signal.sign * (w + bonus * scale))
-                .collect()
-        });
-        let values = signals().filter_map(|((backup, signal), _)| match &problem.features().0 {
-            Source::Table(table) => {
-                Some(backup.values[..table.states.len()].iter().map(|v| signal.sign * v).collect())
-            }
-            Source::Map(_) => None,
-        });
-        let bonus_scale = fit.bonus_scale().collect();
-        StepEstimate {
-            weights: weights.collect(),
-            bonus_scale,
-            bonus: bonus.clone(),
-            values: values.collect(),
-        }
-    });
-    step.collect()
 }
 
 /// A [`Policy`] names its rows through a model, so it gets one with the table's pairs and no dynamics to speak of.
