@@ -130,6 +130,10 @@ impl Climber for LinearClimber<'_> {
     fn pass_units(&self) -> usize {
         self.operator.dynamics.horizon()
     }
+
+    fn estimates_occupancies(&self) -> bool {
+        true
+    }
 }
 
 #[cfg(test)]

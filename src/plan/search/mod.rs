@@ -153,7 +153,7 @@ impl<'a, P> Search<'a, P> {
         let can_sharpen = planner.can_sharpen();
         let Some(pricer) = planner.pricer() else {
             let weights: Vec<f64> = goal.spans.iter().map(|span| goal.spans[0] / span).collect();
-            let mut pace = Pace { has_estimated_occupancies: true, ..Pace::new(goal, &goal.spans, &weights) };
+            let mut pace = Pace::new(goal, &goal.spans, &weights);
             self.climb(planner, &mut pace, None, &mut kept)?;
             return self.check(planner, &pace, kept);
         };

@@ -34,7 +34,6 @@ pub(super) struct Pace<'a> {
     pub scales: Vec<f64>,
     /// Logits per unit of reward at which a close call moves by about 1.
     pub rate: f64,
-    pub has_estimated_occupancies: bool,
 }
 
 impl<'a> Pace<'a> {
@@ -52,7 +51,6 @@ impl<'a> Pace<'a> {
             scales: signals.map(|signal| scales[signal].min(scales[0] / prices[signal])).collect(),
             prices,
             rate: 1.0 / scales[0],
-            has_estimated_occupancies: false,
         }
     }
 
@@ -74,7 +72,7 @@ impl<'a> Pace<'a> {
         let bump = |rung: usize| rates[rung] * loss(rung);
         let is_echo = |rung: usize| {
             let ends_a_dip = bump(rung - 2) >= bump(rung - 1) && bump(rung) > bump(rung - 1);
-            self.has_estimated_occupancies && ends_a_dip && loss(rung - 1) < ECHO * self.scales[0]
+            climber.estimates_occupancies() && ends_a_dip && loss(rung - 1) < ECHO * self.scales[0]
         };
         let end = (2..rates.len()).find(|&rung| is_echo(rung)).unwrap_or(rates.len());
         let bumps = || (0..end).map(|rung| (rates[rung].ln(), bump(rung)));

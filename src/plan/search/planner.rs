@@ -41,6 +41,11 @@ pub(crate) trait Climber {
 
     /// The units of progress in such a pass.
     fn pass_units(&self) -> usize;
+
+    /// Whether the occupancies that share out a tilt are smoothed estimates, and not the values' own derivatives.
+    fn estimates_occupancies(&self) -> bool {
+        false
+    }
 }
 
 /// Value iteration on a weighted sum of the signals, where that is exact and so bounds every policy.
