@@ -16,7 +16,7 @@
 // The words of a tilt's head.
 const LOG_FLOOR = 0u;
 const BOOST = 1u;
-const AFRESH = 2u;
+const KEPT_SHARE = 2u;
 
 var<private> tilt_at: u32;
 // By signal.
@@ -49,7 +49,7 @@ fn logit(node: u32, row: u32) -> f32 {
 
 fn stepped(node: u32, row: u32, top_logit: f32) -> f32 {
     let own = clamp(logit(node, row) - top_logit, -1e20, 0.0);
-    let before = select(held[row], 0.0, tilts[tilt_at + AFRESH] > 0.0);
+    let before = tilts[tilt_at + KEPT_SHARE] * held[row];
     return max(before + own, tilts[tilt_at + LOG_FLOOR] + min(tilts[tilt_at + BOOST] * own + GRACE, 0.0));
 }
 
@@ -104,7 +104,7 @@ fn tilt_nodes(group: u32, tilt: u32, local: u32) {
 // Applies the first tilt to one weight of a function.
 fn tilt_weight(item: u32, _layer: u32) {
     find_pushes(item / params.dimension);
-    var weight = select(held[params.rows + item], 0.0, tilts[AFRESH] > 0.0);
+    var weight = tilts[KEPT_SHARE] * held[params.rows + item];
     for (var signal = 0u; signal < params.signals; signal++) {
         let own = table[weights_of(signal) + item % params.dimension];
         weight += pushes[signal] * (own - table[start_of(signal) + MEAN_WEIGHT]);

@@ -20,6 +20,9 @@ pub(crate) const GRACE: f64 = 3.0;
 pub(crate) const LOWEST_LOGIT: f64 = -35.0;
 /// A lower probability becomes 0. With [`LOWEST_LOGIT`], this keeps slow subnormal numbers out of f32.
 pub(crate) const LEAST_PROBABILITY: f64 = 1e-20;
+/// A function forgets this times the fourth root of the floor. On generated linear problems and the put, this
+/// earned most of the rates and roots that were tried.
+const FORGETTING: f64 = 0.3;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tilt {
@@ -38,6 +41,18 @@ impl Tilt {
     /// A tilt of the held policy that brings back no action.
     pub fn plain(pull: Vec<f64>, share: Vec<f64>) -> Self {
         Self { pull, share, floor: 0.0, boost: 1.0, afresh: false }
+    }
+
+    /// The share of the held logits that the tilt builds on.
+    ///
+    /// A function's logits must stay linear in the features, so it cannot have a floor. It forgets a little in its
+    /// place, which likewise lets an action that was dropped early come back.
+    pub fn kept_share(&self, is_function: bool) -> f64 {
+        match (self.afresh, is_function) {
+            (true, _) => 0.0,
+            (false, true) => 1.0 - FORGETTING * self.floor.sqrt().sqrt(),
+            (false, false) => 1.0,
+        }
     }
 
     /// Whether actions at probability 0 take part, so that every row's Q value is needed.

@@ -121,6 +121,7 @@ impl Update<'_> {
     fn run(&self, held: &mut Logits, policy: &mut [f64], apply: bool) -> Vec<f64> {
         let (signals, pushes) = (self.visits.len(), self.pushes());
         let floor = if self.grouping.is_none() { self.tilt.floor.ln() } else { f64::NEG_INFINITY };
+        let kept = self.tilt.kept_share(self.grouping.is_some());
         let (mut changes, mut stepped) = (vec![0.0; signals], Vec::new());
         for node in (0..self.nodes.len()).filter(|&node| self.nodes.rows(node).len() > 1) {
             let (rows, cell) =
@@ -133,7 +134,7 @@ impl Update<'_> {
             }
             lower_to_zero(&mut stepped);
             for (logit, &held) in stepped.iter_mut().zip(&held.by_row[rows.clone()]) {
-                let before = if self.tilt.afresh { 0.0 } else { held };
+                let before = if self.tilt.afresh { 0.0 } else { kept * held };
                 *logit = (before + *logit).max(floor + (self.tilt.boost * *logit + GRACE).min(0.0));
             }
             lower_to_zero(&mut stepped);
@@ -155,9 +156,7 @@ impl Update<'_> {
             }
         }
         for (weights, pushes) in held.by_cell.iter_mut().zip(pushes.chunks(signals)).filter(|_| apply) {
-            if self.tilt.afresh {
-                weights.fill(0.0);
-            }
+            weights.iter_mut().for_each(|weight| *weight *= kept);
             for (backup, push) in self.backups.iter().zip(pushes) {
                 // Features sum to 1, so a constant changes no probability, and leaving it out saves digits.
                 let mean = backup.weights.iter().sum::<f64>() / weights.len() as f64;

@@ -120,7 +120,7 @@ impl LinearAscent {
     fn write_tilts(&mut self, tilts: &[Tilt]) -> Result<()> {
         let numbers = tilts.iter().flat_map(|tilt| {
             let log_floor = if self.is_function() { NEVER } else { tilt.floor.ln().max(NEVER) };
-            let head: [f64; TILT_HEAD] = [log_floor, tilt.boost, tilt.afresh.into()];
+            let head: [f64; TILT_HEAD] = [log_floor, tilt.boost, tilt.kept_share(self.is_function())];
             let pulls = tilt.pull.iter().zip(&self.scales).map(|(pull, scale)| (pull * scale.unit).min(1e15));
             head.into_iter().chain(pulls).chain(tilt.share.iter().copied()).map(|number| number as f32)
         });
