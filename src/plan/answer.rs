@@ -100,10 +100,7 @@ impl<P> Answer<P> {
         warnings.extend(site.monitor.explain_stop());
         let upper_bound = self.upper_bound.and_then(|bound| {
             // The reward may be too high by its own error, and the policy may have been simplified since the search.
-            let bound = Bound {
-                rounding: self.errors.first().map_or(bound.rounding, |error| error.max(bound.rounding)),
-                ..bound
-            };
+            let bound = Bound { rounding: bound.rounding + self.errors.first().unwrap_or(&0.0), ..bound };
             let checked = if met { bound.beside(reward) } else { Ok(bound.value) };
             checked.map_err(|fault| warnings.push(fault)).ok()
         });

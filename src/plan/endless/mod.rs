@@ -65,6 +65,11 @@ impl<'a> Solvers<'a> {
         self.may_stop && self.monitor.ends_search()
     }
 
+    /// The optimum of each constraint's signal.
+    fn attainable(&mut self, problem: &Problem) -> Result<Vec<Bracket>> {
+        (1..problem.signals().len()).map(|signal| Ok(self.optimum(problem, signal)?.1)).collect()
+    }
+
     fn optimum(&mut self, problem: &Problem, signal: usize) -> Result<(Rule, Bracket)> {
         let mut play = Play::new(Game::of_signal(problem, signal));
         let staged = stages::solve(&play, self, None, problem.tolerance())?;
@@ -128,8 +133,7 @@ pub(super) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
     let mut solvers = Solvers::new(engine, "evaluating", signals - 1)?;
     let value = |signal: usize| solvers.value(problem, signal, policy.rule(0), problem.tolerance());
     let brackets = (0..signals).map(value).collect::<Result<_>>()?;
-    let best =
-        (1..signals).map(|signal| Ok(solvers.optimum(problem, signal)?.1)).collect::<Result<Vec<_>>>()?;
+    let best = solvers.attainable(problem)?;
     answer(engine, (), brackets, &best, Status::Relaxed)
 }
 
@@ -137,7 +141,7 @@ pub(super) fn evaluate(engine: &mut Engine, policy: &Policy) -> Result<Answer<()
 pub(super) fn attainable(engine: &mut Engine) -> Result<Vec<f64>> {
     let (problem, signals) = (engine.problem, engine.problem.signals().len());
     let mut solvers = Solvers::new(engine, "finding what is attainable", signals - 1)?;
-    (1..signals).map(|signal| Ok(solvers.optimum(problem, signal)?.1.value)).collect()
+    Ok(solvers.attainable(problem)?.iter().map(|best| best.value).collect())
 }
 
 pub(super) fn values(engine: &mut Engine, policy: &Policy) -> Result<Vec<f64>> {

@@ -1,6 +1,6 @@
 //! What is known of the pairs that policies attain from one state at one step.
 
-use super::polygon::{Cut, Cuts, best_corner, corners_among, tie, top};
+use super::polygon::{Cut, Cuts, best_corner, corners_among, kinks, top};
 use crate::backend::memory::{Pair, blend};
 
 /// A row, and the slack that each of its outcomes is handed.
@@ -70,14 +70,11 @@ impl Cell {
     /// Cuts the set by the highest of its rows' bounds: at some weights, and wherever two corners tie. A chord errs
     /// most where the best action changes, and the ties find those places without a game.
     pub fn cut_at(&mut self, weights: impl Iterator<Item = f64>) {
-        let Some(&richest) = self.corners.first() else { return };
-        let ties = self.corners.windows(2).map(|edge| (tie(edge[0], edge[1]), edge[0]));
-        let kinks = ties.chain([(0.0, richest), (1.0, [0.0, top(&self.corners)])]);
-        let secured: Vec<Cut> = kinks
-            .map(|(weight, corner)| (weight, blend(weight, corner)))
-            .chain(weights.map(|weight| (weight, self.lower(weight))))
-            .map(|(weight, value)| Cut { weight, value, node: 0 })
-            .collect();
+        if self.corners.is_empty() {
+            return;
+        }
+        let asked = weights.map(|weight| Cut { weight, value: self.lower(weight), node: 0 });
+        let secured: Vec<Cut> = kinks(&self.corners).chain(asked).collect();
         let mut highest = secured.clone();
         for cuts in self.row_cuts.iter_mut().filter(|cuts| !cuts.is_empty()) {
             let mut may_add = false;

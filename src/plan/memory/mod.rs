@@ -95,11 +95,7 @@ pub(crate) fn solve_with_memory(engine: &mut Engine, request: &Request) -> Resul
         let better = tables.map(|tables| best_policy(engine, tables)).transpose()?.flatten();
         Ok(match better.filter(|(_, own)| own.values[0] > markov.values[0]) {
             Some((policy, Valued { values, errors })) => {
-                // With no horizon, the reward is an estimate that may lie above the truth by its error.
-                let error = errors.first().copied().unwrap_or(0.0);
-                let upper_bound =
-                    markov.upper_bound.map(|own| Bound { rounding: own.rounding + error, ..own });
-                Answer { errors, upper_bound, ..markov.with_policy(policy, values) }
+                Answer { errors, ..markov.with_policy(policy, values) }
             }
             None => {
                 let (policy, values) =

@@ -61,6 +61,14 @@ pub(super) fn top(corners: &[Pair]) -> f64 {
     corners[corners.len() - 1][1]
 }
 
+/// The lines that touch a set at the two ends, and wherever two of its corners tie.
+pub(super) fn kinks(corners: &[Pair]) -> impl Iterator<Item = Cut> {
+    let edges = corners.windows(2).map(|edge| (tie(edge[0], edge[1]), edge[0]));
+    let inner = edges.filter(|(weight, _)| 0.0 < *weight && *weight < 1.0);
+    let all = inner.chain([(0.0, corners[0]), (1.0, corners[corners.len() - 1])]);
+    all.map(|(weight, pair)| Cut { weight, value: blend(weight, pair), node: 0 })
+}
+
 /// The point of the boundary whose level lies this far below the top: a corner, and a share of the way to the one
 /// before it. A slack that is a corner's but for rounding gives that corner alone.
 #[inline(always)]
@@ -94,10 +102,7 @@ impl Cuts {
 
     /// Those of the set with these corners.
     pub fn around(corners: &[Pair]) -> Self {
-        let edges = corners.windows(2).map(|edge| (tie(edge[0], edge[1]), edge[0]));
-        let inner = edges.filter(|(weight, _)| 0.0 < *weight && *weight < 1.0);
-        let cuts = inner.chain([(0.0, corners[0]), (1.0, corners[corners.len() - 1])]);
-        Self::new(cuts.map(|(weight, pair)| Cut { weight, value: blend(weight, pair), node: 0 }).collect())
+        Self::new(kinks(corners).collect())
     }
 
     pub fn scaled(&self, factor: f64) -> Self {
