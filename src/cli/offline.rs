@@ -186,11 +186,11 @@ fn describe(summary: &mut Summary, args: &Args, problem: &OfflineProblem, learne
     if let Some(worst) =
         learned.coverage.iter().enumerate().min_by(|a, b| eigenvalue(a).total_cmp(&eigenvalue(b)))
     {
-        let (least, sum) = (brief(eigenvalue(&worst)), brief(learned.uncertainty.sum));
-        summary.line(
-            "Coverage",
-            format_args!("smallest eigenvalue {least}, at {}; uncertainty sum {sum}", place(worst.0)),
-        );
+        let mut text = format!("smallest eigenvalue {}, at {}", brief(eigenvalue(&worst)), place(worst.0));
+        if !learned.uncertainty.sum.is_nan() {
+            text += &format!("; uncertainty sum {}", brief(learned.uncertainty.sum));
+        }
+        summary.line("Coverage", text);
     }
     let thin = learned
         .coverage
