@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::output;
 use crate::Progress;
 
 /// A run shorter than this shows no bar.
 const QUIET_START: Duration = Duration::from_millis(700);
+/// If the program is still busy this long after Ctrl-C, it says so.
+const SLOW_STOP: Duration = Duration::from_secs(1);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -27,6 +30,11 @@ impl Bar {
             if INTERRUPTED.swap(true, Ordering::Relaxed) {
                 std::process::exit(130);
             }
+            // On a thread of its own, so that this one hears the second Ctrl-C.
+            _ = std::thread::Builder::new().spawn(|| {
+                std::thread::sleep(SLOW_STOP);
+                output::note("stopping once the work so far is checked and saved; Ctrl-C again quits at once, without it");
+            });
         });
         let style = ProgressStyle::with_template("{prefix} [{bar:30}] {percent}% {elapsed} {msg}");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");

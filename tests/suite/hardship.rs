@@ -1,7 +1,7 @@
 //! Little memory, a full disk, a closed pipe, Ctrl-C and a missing GPU.
 
-use std::io::Read;
-use std::process::{Command, Output, Stdio};
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -18,6 +18,10 @@ fn limited(desk: &Desk, limits: &str, arguments: &str) -> Output {
         .current_dir(desk.path(""))
         .output()
         .unwrap()
+}
+
+fn press_ctrl_c(child: &Child) {
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
 }
 
 #[track_caller]
@@ -93,7 +97,7 @@ fn ctrl_c_returns_the_best_policy_so_far() {
             desk.command(&format!("solve {problem} --backend reference --policy-out p.csv --json"));
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(Duration::from_millis(wait));
-        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+        press_ctrl_c(&child);
         let mut printed = String::new();
         child.stdout.take().unwrap().read_to_string(&mut printed).unwrap();
         if child.wait().unwrap().success() {
@@ -106,6 +110,33 @@ fn ctrl_c_returns_the_best_policy_so_far() {
         assert!(printed.is_empty() && !desk.path("p.csv").exists());
     }
     panic!("no interruption returned a policy");
+}
+
+#[test]
+fn a_stop_that_takes_long_says_so_and_a_second_ctrl_c_ends_it() {
+    let desk = Desk::new();
+    desk.json("generate queue --size 2000 --out m.npz", 0);
+    for presses in [1, 2] {
+        let mut command = desk.command("solve m.npz --horizon 50 --backend cpu --policy-out /dev/stdout");
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut policy, messages) =
+            (child.stdout.take().unwrap(), BufReader::new(child.stderr.take().unwrap()));
+        // The policy is more than a pipe holds, so the program is busy until we read on.
+        policy.read_exact(&mut [0]).unwrap();
+        press_ctrl_c(&child);
+        let (heard, hearing) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            heard.send(messages.lines().any(|line| line.unwrap().contains("Ctrl-C again quits")))
+        });
+        assert_eq!(hearing.recv_timeout(Duration::from_secs(120)), Ok(true));
+        if presses == 2 {
+            press_ctrl_c(&child);
+            assert_eq!(child.wait().unwrap().code(), Some(130));
+        } else {
+            let rest = std::io::read_to_string(policy).unwrap();
+            assert!(child.wait().unwrap().success() && rest.contains("\n49,1999,"));
+        }
+    }
 }
 
 #[test]

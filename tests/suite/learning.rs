@@ -151,6 +151,15 @@ fn the_calls_are_announced_first_and_a_stop_keeps_the_draws() {
 }
 
 #[test]
+fn a_stop_is_heard_while_the_rows_are_still_being_listed() {
+    let watcher = Arc::new(Impatient(Arc::new(Coin { fault: None, calls: 1000.into() }), Mutex::default()));
+    let solver = Solver::new().progress(watcher.clone());
+    let stopped = Learner::new().samples(10).sample(&*watcher.0, 2, |problem| problem, &solver);
+    assert!(matches!(stopped, Err(rcmdp::Error::Interrupted)));
+    assert!(watcher.1.lock().unwrap().is_empty() && watcher.0.calls.load(Ordering::Relaxed) == 1000);
+}
+
+#[test]
 fn a_faulty_draw_names_its_query_and_a_faulty_problem_costs_no_draws() {
     let (learner, solver) = (Learner::new().samples(10), Solver::new());
     let faults: [(fn() -> _, &str); 5] = [

@@ -122,9 +122,12 @@ impl Learner {
         limits::at_most("the horizon", horizon.unwrap_or(0), MAX_HORIZON)?;
         let (domain, stationary) = (Domain::of(simulator)?, simulator.is_stationary());
         require!(stationary || horizon.is_some(), "a simulator that is not stationary needs a horizon");
-        let mut outline = sampling::rows(simulator, &domain, horizon.filter(|_| !stationary).unwrap_or(1))?;
+        let monitor = Monitor::new(solver.settings.progress.clone());
+        let mut outline =
+            sampling::rows(simulator, &domain, horizon.filter(|_| !stationary).unwrap_or(1), &monitor)?;
         outline.iter_mut().try_for_each(|tally| tally.add(&domain, &domain.stand_in(&tally.query), 1))?;
-        let outline = state(Problem::over(domain.model(&outline, stationary)?.into(), horizon)).build()?;
+        let outline =
+            state(Problem::over(domain.model(&outline, stationary, &monitor)?.into(), horizon)).build()?;
         self.draw((simulator, &domain), &outline, solver, Ok)
     }
 
@@ -163,11 +166,11 @@ impl Learner {
         let (steps, pooled) = if self.0.pool { (1, horizon as u64) } else { (horizon, 1) };
         let wanted = self.per_row(asked, widths, pooled)? * pooled;
 
-        let mut tallies = sampling::rows(simulator, domain, steps)?;
         let monitor = Monitor::new(solver.settings.progress.clone());
+        let mut tallies = sampling::rows(simulator, domain, steps, &monitor)?;
         let (drawn, model) = solver.settings.on_threads(|| {
             let drawn = sampling::draw(simulator, domain, &mut tallies, (wanted, self.0.seed), &monitor)?;
-            Ok((drawn, domain.model(&tallies, self.0.pool || asked.is_endless())?))
+            Ok((drawn, domain.model(&tallies, self.0.pool || asked.is_endless(), &monitor)?))
         })?;
         let problem = asked.to_builder().on_model(finish(model)?).build()?;
         let mut warnings = problem.warnings();

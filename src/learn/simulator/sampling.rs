@@ -19,7 +19,12 @@ const BYTES_PER_ROW: usize = 700;
 const BYTES_PER_OUTCOME: usize = 250;
 
 /// An empty tally for every row of the first `steps` steps.
-pub(super) fn rows(simulator: &dyn Simulator, domain: &Domain, steps: usize) -> Result<Vec<Tally>> {
+pub(super) fn rows(
+    simulator: &dyn Simulator,
+    domain: &Domain,
+    steps: usize,
+    monitor: &Monitor,
+) -> Result<Vec<Tally>> {
     let queries = |step: usize| {
         domain.states.iter().flat_map(move |state| {
             let mut actions = simulator.actions(step, &state);
@@ -29,12 +34,16 @@ pub(super) fn rows(simulator: &dyn Simulator, domain: &Domain, steps: usize) -> 
         })
     };
     let size = |query: Query| {
-        BYTES_PER_ROW + BYTES_PER_OUTCOME * simulator.outcomes(&query).map_or(1, |all| all.len())
+        monitor.check()?;
+        Ok(BYTES_PER_ROW + BYTES_PER_OUTCOME * simulator.outcomes(&query).map_or(1, |all| all.len()))
     };
     let hint = if simulator.is_stationary() && steps > 1 { ", unless its steps are pooled," } else { "" };
-    let bytes = queries(0).map(size).sum::<usize>() as f64 * steps as f64;
+    let bytes = queries(0).map(size).sum::<Result<usize>>()? as f64 * steps as f64;
     limits::fits_in_memory(&format!("the empirical model{hint}"), bytes)?;
-    (0..steps).flat_map(queries).map(|query| Tally::new(simulator, domain, query)).collect()
+    (0..steps)
+        .flat_map(queries)
+        .map(|query| monitor.check().and_then(|()| Tally::new(simulator, domain, query)))
+        .collect()
 }
 
 /// Adds `count` draws to each tally, or fewer if the caller stops it, and returns how many.
@@ -77,7 +86,10 @@ pub(super) fn draw(
         });
         rows.find_first(Result::is_err).transpose()?;
         drawn += wanted;
-        monitor.found_answer();
+        // Draws in batches are cheap, so a stop does not wait for a model to be made of them.
+        if !simulator.has_batch() {
+            monitor.found_answer();
+        }
     }
     Ok(drawn)
 }

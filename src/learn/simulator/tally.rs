@@ -1,11 +1,12 @@
 //! Counts what a simulator returned, and turns the counts into a model.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Draw, Query, SignalSpec, Simulator};
 use crate::Result;
 use crate::error::{invalid, require};
 use crate::model::{Interner, Labels, Model, ModelBuilder, ModelOptions, PayoffKind, Transition, limits};
+use crate::progress::Monitor;
 
 /// A row may have this many more outcomes than there are states, told apart by their payoffs.
 const MAX_EXTRA_OUTCOMES: usize = 1 << 16;
@@ -46,15 +47,24 @@ pub(super) struct Tally {
     radius: Option<f64>,
     /// By arrival and the bits of the payoffs of the kind transition.
     places: FxHashMap<(Arrival, Vec<u64>), usize>,
-    /// With a mean for each signal, whose weight is the count.
-    outcomes: Vec<(Arrival, Vec<Mean>)>,
+    /// By outcome.
+    arrivals: Vec<Arrival>,
+    /// By outcome and signal. The weight of each is the outcome's count.
+    means: Vec<Mean>,
 }
 
 impl Tally {
     pub fn new(simulator: &dyn Simulator, domain: &Domain, query: Query) -> Result<Self> {
         let (known, radius) = (simulator.outcomes(&query), simulator.radius(&query));
-        let (places, outcomes) = Default::default();
-        let mut tally = Self { query, is_complete: known.is_some(), radius, places, outcomes };
+        let listed = known.as_ref().map_or(0, Vec::len);
+        let mut tally = Self {
+            query,
+            is_complete: known.is_some(),
+            radius,
+            places: FxHashMap::with_capacity_and_hasher(listed, FxBuildHasher),
+            arrivals: Vec::with_capacity(listed),
+            means: Vec::with_capacity(listed * domain.signals.len()),
+        };
         known.into_iter().flatten().try_for_each(|draw| tally.add(domain, &draw, 0))?;
         Ok(tally)
     }
@@ -64,16 +74,21 @@ impl Tally {
         let paid = domain.signals.iter().zip(&draw.payoffs);
         let own = paid.filter(|(signal, _)| signal.kind == PayoffKind::Transition);
         let key = (arrival, own.map(|(_, payoff)| (payoff + 0.0).to_bits()).collect());
-        let place = *self.places.entry(key).or_insert(self.outcomes.len());
-        if place == self.outcomes.len() {
+        let place = *self.places.entry(key).or_insert(self.arrivals.len());
+        if place == self.arrivals.len() {
             let limit = 2 * domain.states.len() + MAX_EXTRA_OUTCOMES;
             let what = "with payoffs of the kind transition kept apart, the number of distinct outcomes";
             limits::at_most(what, place + 1, limit).map_err(|error| self.blame(error))?;
-            self.outcomes.push((arrival, vec![Mean::default(); draw.payoffs.len()]));
+            self.arrivals.push(arrival);
+            self.means.extend(draw.payoffs.iter().map(|_| Mean::default()));
         }
-        let means = self.outcomes[place].1.iter_mut();
+        let means = self.means[place * draw.payoffs.len()..].iter_mut();
         means.zip(&draw.payoffs).for_each(|(mean, &payoff)| mean.add(payoff, count as f64));
         Ok(())
+    }
+
+    fn outcomes(&self, domain: &Domain) -> impl Iterator<Item = (&Arrival, &[Mean])> {
+        self.arrivals.iter().zip(self.means.chunks(domain.signals.len()))
     }
 
     pub fn blame(&self, error: crate::Error) -> crate::Error {
@@ -119,12 +134,12 @@ impl Domain {
     }
 
     /// The empirical model, whose signals have the kinds that were stated.
-    pub fn model(&self, tallies: &[Tally], stationary: bool) -> Result<Model> {
+    pub fn model(&self, tallies: &[Tally], stationary: bool, monitor: &Monitor) -> Result<Model> {
         let blank = vec![Mean::default(); self.signals.len()];
         let merge =
             |into: &mut [Mean], means: &[Mean]| into.iter_mut().zip(means).for_each(|(a, b)| a.merge(*b));
         let mut on_arrival = FxHashMap::<Arrival, Vec<Mean>>::default();
-        for (arrival, means) in tallies.iter().flat_map(|tally| &tally.outcomes) {
+        for (arrival, means) in tallies.iter().flat_map(|tally| tally.outcomes(self)) {
             merge(on_arrival.entry(*arrival).or_insert_with(|| blank.clone()), means);
         }
         // A model tells the two ways into a state apart only where the state has rows.
@@ -143,10 +158,12 @@ impl Domain {
         let mut builder = ModelBuilder::counts(self.signals.iter().map(|signal| &signal.name))
             .options(self.signals.iter().fold(ModelOptions::new(), stated));
         self.states.iter().for_each(|state| _ = builder.add_state(state));
-        for Tally { query, radius, outcomes, .. } in tallies {
+        let mut payoffs = Vec::new();
+        for tally @ Tally { query, radius, .. } in tallies {
+            monitor.check()?;
             let mut of_row = blank.clone();
-            outcomes.iter().for_each(|(_, means)| merge(&mut of_row, means));
-            for (arrival, means) in outcomes {
+            tally.outcomes(self).for_each(|(_, means)| merge(&mut of_row, means));
+            for (arrival, means) in tally.outcomes(self) {
                 let paid = |(index, signal): (usize, &SignalSpec)| match signal.kind {
                     PayoffKind::Row => of_row[index].value,
                     PayoffKind::NextState => on_arrival[arrival][index].value,
@@ -157,7 +174,9 @@ impl Domain {
                         .terminated(arrival.1);
                 let line = if stationary { line } else { line.step(query.step) };
                 let line = if let Some(radius) = radius { line.radius(*radius) } else { line };
-                builder.add(line, &self.signals.iter().enumerate().map(paid).collect::<Vec<_>>())?;
+                payoffs.clear();
+                payoffs.extend(self.signals.iter().enumerate().map(paid));
+                builder.add(line, &payoffs)?;
             }
         }
         builder.build()
@@ -166,7 +185,7 @@ impl Domain {
     /// The states that no row is known to enter.
     pub fn never_entered(&self, tallies: &[Tally]) -> Vec<usize> {
         let mut entered = vec![false; self.states.len()];
-        tallies.iter().flat_map(|tally| &tally.outcomes).for_each(|((state, _), _)| entered[*state] = true);
+        tallies.iter().flat_map(|tally| &tally.arrivals).for_each(|(state, _)| entered[*state] = true);
         (0..entered.len()).filter(|&state| !entered[state]).collect()
     }
 }
