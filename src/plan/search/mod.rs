@@ -14,6 +14,7 @@ mod pace;
 mod planner;
 mod pricing;
 mod schedule;
+mod slack;
 
 pub(crate) use goal::{Goal, THRESHOLD_ROUNDING, shortfall};
 pub(crate) use planner::{Climber, Judged, Planner, Pricer};
@@ -22,6 +23,7 @@ pub(crate) use schedule::iterations;
 use master::Mix;
 use pace::Pace;
 use pricing::Pricing;
+use slack::Landed;
 
 use super::{Answer, Bound};
 use crate::progress::Monitor;
@@ -247,6 +249,7 @@ impl<'a, P> Search<'a, P> {
         monitor.begin("checking", 2 * goal.best.len() * planner.pass_units());
         planner.restore()?;
         let mut aims = pace.aims();
+        let mut short = None;
         for attempt in 1..=ATTEMPTS {
             let values = self.judge(planner)?;
             let agrees =
@@ -254,11 +257,18 @@ impl<'a, P> Search<'a, P> {
             if planner.can_sharpen() && !(0..values.len()).all(agrees) && !monitor.ends_search() {
                 return Ok(false);
             }
+            if let Some(short) = short.take().filter(|_| goal.is_met(&values)) {
+                self.take_back_slack(planner, pace, short, Landed { aims, values })?;
+                break;
+            }
             let is_hopeless = attempt > 1 && !goal.is_met(&seen) || self.proved_infeasible;
             if goal.is_met(&values) || is_hopeless || attempt == ATTEMPTS {
                 break;
             }
             seen = planner.evaluate()?;
+            planner.keep()?;
+            let reached = aims.iter().zip(&seen[1..]).map(|(aim, seen)| aim.min(*seen)).collect();
+            short = Some(Landed { aims: reached, values: values.clone() });
             for (constraint, aim) in aims.iter_mut().enumerate() {
                 let error = (seen[constraint + 1] - values[constraint + 1]).max(0.0);
                 *aim += f64::from(attempt + 1) * error;
