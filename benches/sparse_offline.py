@@ -17,6 +17,12 @@ import numpy as np
 
 EPISODES = 1500
 HORIZON = 60
+FEATURES = [
+    ("One-hot", "few.npz --one-hot", "many.npz --one-hot"),
+    ("Anchors on a line", "line.npz --anchors 200", "line.npz --anchors 2000"),
+    ("Anchors on a plane", "plane.npz --anchors 10,20", "plane.npz --anchors 40,50"),
+]
+QUESTIONS = ["--radius 0", "--radius 0.05", "--radius 0.05 --at-most cost=25"]
 
 
 def write_walks(file: str, coordinates: int, states: int | None = None) -> None:
@@ -73,17 +79,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rcmdp", default="target/release/rcmdp")
     parser.add_argument("--presses", type=int, default=4, help="of Ctrl-C, for each of the larger runs")
+    parser.add_argument("--pool", action="store_true", help="only the slowest case: a cap on the plane, steps pooled")
     options = parser.parse_args()
+    features, questions = FEATURES, QUESTIONS
+    if options.pool:
+        features, questions = FEATURES[-1:], [f"{QUESTIONS[-1]} --pool"]
     with tempfile.TemporaryDirectory() as folder:
         for name, coordinates, states in [("few", 1, 200), ("many", 1, 2000), ("line", 1, None), ("plane", 2, None)]:
             write_walks(f"{folder}/{name}.npz", coordinates, states)
         print("| Features | Question | 400 | 4,000 | Time | Memory | Ctrl-C |\n|---|---|---|---|---|---|---|")
-        for name, sizes in {
-            "One-hot": ["few.npz --one-hot", "many.npz --one-hot"],
-            "Anchors on a line": ["line.npz --anchors 200", "line.npz --anchors 2000"],
-            "Anchors on a plane": ["plane.npz --anchors 10,20", "plane.npz --anchors 40,50"],
-        }.items():
-            for question in ("--radius 0", "--radius 0.05", "--radius 0.05 --at-most cost=25"):
+        for name, *sizes in features:
+            for question in questions:
                 small, large = (f"{options.rcmdp} offline {folder}/{size} {question} --backend cpu" for size in sizes)
                 (seconds, memory), (more_seconds, more_memory) = cost(small), cost(large)
                 wait = f"{slowest_answer(large, options.presses):.1f} s" if options.presses else ""
