@@ -56,6 +56,7 @@ mod python;
 mod random;
 mod reference;
 mod request;
+mod simd;
 mod solution;
 mod solver;
 mod sweep;

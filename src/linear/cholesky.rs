@@ -7,11 +7,10 @@
 //! Z_ij = δ_ij / L_jj² - Σ_{k > j} Z_ik L_kj / L_jj        for i ≥ j
 //! ```
 
-use pulp::Arch;
-
 use super::Envelope;
 use crate::Result;
 use crate::progress::Monitor;
+use crate::simd::vectorised;
 
 /// Right-hand sides are solved this many at a time, which is as many as the vector registers hold.
 const PANEL: usize = 16;
@@ -34,7 +33,6 @@ fn dot(one: &[f64], other: &[f64]) -> f64 {
 impl Cholesky {
     /// Its numbers are not finite unless the matrix is positive definite to working precision.
     pub fn new(mut matrix: Envelope, monitor: &Monitor) -> Result<Self> {
-        let arch = Arch::new();
         let mut own = Vec::new();
         for row in 0..matrix.side() {
             monitor.check()?;
@@ -42,7 +40,7 @@ impl Cholesky {
             let span = matrix.span(row);
             own.clear();
             own.extend(&matrix.entries[span.clone()]);
-            arch.dispatch(
+            vectorised(
                 #[inline(always)]
                 || {
                     for column in first..row {
@@ -73,7 +71,7 @@ impl Cholesky {
     /// Replaces each of some vectors, laid end to end, by `Λ⁻¹` times it.
     pub fn solve(&self, vectors: &mut [f64]) {
         let side = self.0.side();
-        Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 if vectors.len() == side {
@@ -105,7 +103,7 @@ impl Cholesky {
         for at in 0..side {
             let (row, pivot) = factor.row(at);
             let mut own = panel[at];
-            for (entry, earlier) in row.iter().zip(&panel[at - row.len()..at]) {
+            for (&entry, earlier) in row.iter().zip(&panel[at - row.len()..at]) {
                 (0..LANES).for_each(|lane| own[lane] -= entry * earlier[lane]);
             }
             panel[at] = own.map(|number| number / pivot);
@@ -114,7 +112,7 @@ impl Cholesky {
             let (row, pivot) = factor.row(at);
             let own = panel[at].map(|number| number / pivot);
             panel[at] = own;
-            for (entry, earlier) in row.iter().zip(&mut panel[at - row.len()..at]) {
+            for (&entry, earlier) in row.iter().zip(&mut panel[at - row.len()..at]) {
                 (0..LANES).for_each(|lane| earlier[lane] -= entry * own[lane]);
             }
         }
@@ -126,7 +124,6 @@ impl Cholesky {
     /// For each feature, `(Λ⁻¹)_ii`.
     pub fn inverse_diagonal(&self, monitor: &Monitor) -> Result<Vec<f64>> {
         let Self(factor) = self;
-        let arch = Arch::new();
         let mut inverse = vec![0.0; factor.entries.len()];
         // The later rows that reach the current column, with that column of the factor and of the inverse.
         let mut below: Vec<usize> = Vec::new();
@@ -141,7 +138,7 @@ impl Cholesky {
                 column[row] = factor.entries[entry(row, at)] / pivot;
                 product[row] = 0.0;
             }
-            arch.dispatch(
+            vectorised(
                 #[inline(always)]
                 || {
                     for &row in &below {

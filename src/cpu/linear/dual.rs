@@ -8,8 +8,6 @@
 //!
 //! With no adversary, `ν` is the plain mean.
 
-use pulp::Arch;
-
 use super::ladder::Ladder;
 use super::scan;
 use super::worst_case::{self, Atom};
@@ -19,7 +17,6 @@ use crate::model::Kernel;
 
 /// Adds `discount ν` to the weights, and sets what fixes each worst law.
 pub(super) fn add_worst_cases(
-    arch: Arch,
     dynamics: &Dynamics,
     law: &Law,
     values: &[f64],
@@ -41,7 +38,7 @@ pub(super) fn add_worst_cases(
             rising(atoms);
         }),
         Basis::Rows(_) if !dynamics.is_tilted() => {
-            scan::add_worst_cases(arch, dynamics, law, values, gains, backup)
+            scan::add_worst_cases(dynamics, law, values, gains, backup)
         }
         Basis::Rows(rows) if !dynamics.is_signed => {
             each_feature(dynamics, (gains, lowest), backup, |feature, atoms| {

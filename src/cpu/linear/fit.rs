@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, ArrayView2};
-use pulp::Arch;
 
 use crate::Result;
 use crate::linear::{Basis, Cholesky, Envelope, Fit, Inverse, Law, Samples, Storage};
 use crate::model::limits;
 use crate::progress::Monitor;
+use crate::simd::vectorised;
 
 /// Dense rows are multiplied this many at a time, which fits the cache.
 const PANEL_ROWS: usize = 256;
@@ -102,7 +102,7 @@ fn whole_law(samples: &Samples, factor: &Cholesky, inverse: Arc<[f64]>, monitor:
     let mix = Law::own_rows(entered.into_iter());
     limits::fits_in_memory("a step's laws", 16.0 * (mix.values.len() * dimension) as f64)?;
     let mut masses = vec![0.0; mix.values.len() * dimension];
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for (next, row) in samples.moves() {

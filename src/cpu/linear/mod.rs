@@ -16,7 +16,6 @@ pub(crate) use flow::sent_through_features;
 use std::ops::Range;
 use std::sync::Arc;
 
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::parts;
@@ -25,13 +24,13 @@ use crate::backend::linear::{Backup, Decision, Pass, Sweeper};
 use crate::features::Nodes;
 use crate::linear::{Dynamics, Gains, StepGains, rectified};
 use crate::progress::Monitor;
+use crate::simd::vectorised;
 
 /// The simple operations that pay for handing work to another thread.
 const GRAIN: usize = 1 << 16;
 
 pub(crate) struct Linear {
     dynamics: Arc<Dynamics>,
-    arch: Arch,
 }
 
 /// One signal's part in a block of nodes.
@@ -44,7 +43,7 @@ struct Slot<'a> {
 
 impl Linear {
     pub fn new(dynamics: Arc<Dynamics>) -> Self {
-        Self { dynamics, arch: Arch::new() }
+        Self { dynamics }
     }
 
     fn decide(
@@ -72,7 +71,7 @@ impl Linear {
         }
         (&blocks, slots, parts(policy, row_counts())).into_par_iter().for_each(
             |(block, mut slots, policy)| {
-                self.arch.dispatch(
+                vectorised(
                     #[inline(always)]
                     || decide_block(nodes, block.clone(), decision, &mut slots, policy),
                 );
@@ -144,7 +143,7 @@ impl Sweeper for Linear {
                 let grain = GRAIN.div_ceil(1 + law.mix.values.len() * (32 + dynamics.dimension()));
                 (&mut *now, &later[0], gains).into_par_iter().with_min_len(grain).for_each(
                     |(backup, later, gains)| {
-                        dual::add_worst_cases(self.arch, dynamics, law, &later.values, gains, backup);
+                        dual::add_worst_cases(dynamics, law, &later.values, gains, backup);
                     },
                 );
             }

@@ -4,10 +4,9 @@
 //! highest value, `gain` is the most that can be had by raising `α` from here, and it restarts at 0 wherever that is
 //! nothing. This finds the maximum although the masses are signed, and subtracts no large sums.
 
-use pulp::Arch;
-
 use crate::backend::linear::Backup;
 use crate::linear::{Dynamics, Gains, Law};
+use crate::simd::vectorised;
 
 /// An integer that sorts as the float does, highest first.
 fn descending(value: f64) -> i64 {
@@ -17,7 +16,6 @@ fn descending(value: f64) -> i64 {
 
 /// Adds `discount ν` to the weights, and sets the levels.
 pub(super) fn add_worst_cases(
-    arch: Arch,
     dynamics: &Dynamics,
     law: &Law,
     values: &[f64],
@@ -41,7 +39,7 @@ pub(super) fn add_worst_cases(
     let dimension = dynamics.dimension();
     let [mut tail, mut gain, mut mean] = [(); 3].map(|()| vec![0.0; dimension]);
     levels.fill(stops[0].1);
-    arch.dispatch(
+    vectorised(
         #[inline(always)]
         || scan(&stops, &terms, (law.rows(), &dynamics.radii), &mut tail, &mut gain, &mut mean, levels),
     );
