@@ -49,6 +49,7 @@ mod several_constraints;
 mod shared_radius;
 mod sheet_forms;
 mod stages;
+mod stopping;
 mod stress;
 mod structured;
 mod sweeps;

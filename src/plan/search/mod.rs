@@ -37,15 +37,24 @@ const COARSE: f64 = 1e-3;
 const SMALL_PASS: f64 = 1e5;
 /// In a larger one, a mix in f32 will do if the judge proves it within this share of the reward's scale.
 const NEAR_EXACT: f64 = 1e-4;
+/// Winding a search up takes a dozen passes or more. With more transitions in a pass, that is over a second.
+const LONG_PASS: f64 = 5e7;
 
 /// The search's own values of the policy that its climber keeps, which is the best that it has seen.
 struct Kept<'a> {
     goal: &'a Goal,
     monitor: &'a Monitor,
     values: Option<Vec<f64>>,
+    has_long_passes: bool,
 }
 
 impl Kept<'_> {
+    /// Whether someone is waiting for a stop, so that no further stage begins. An ascent that has begun is still landed,
+    /// since its policies fall just short of the floors, and all that it gained would be lost.
+    fn is_hurried(&self) -> bool {
+        self.has_long_passes && self.monitor.should_stop()
+    }
+
     /// Keeps the held policy if it is better.
     fn consider(&mut self, climber: &mut dyn Climber, values: &[f64]) -> Result<()> {
         if self.values.as_ref().is_none_or(|kept| self.goal.prefers(values, kept)) {
@@ -151,7 +160,7 @@ impl<'a, P> Search<'a, P> {
     /// One whole search at the planner's precision. Returns whether that was enough.
     fn attempt(&mut self, planner: &mut impl Planner<Policy = P>) -> Result<bool> {
         let Self { goal, monitor, .. } = *self;
-        let mut kept = Kept { goal, monitor, values: None };
+        let mut kept = Kept { goal, monitor, values: None, has_long_passes: planner.pass_work() > LONG_PASS };
         let can_sharpen = planner.can_sharpen();
         let Some(pricer) = planner.pricer() else {
             let weights: Vec<f64> = goal.spans.iter().map(|span| goal.spans[0] / span).collect();
@@ -162,6 +171,9 @@ impl<'a, P> Search<'a, P> {
         let signals = goal.best.len();
         monitor.begin("pricing the constraints", 8 * signals * signals * pricer.pass_units());
         let mut pricing = Pricing::new(pricer, goal, &self.hints, &mut kept, monitor)?;
+        if kept.is_hurried() {
+            return Ok(true);
+        }
         let mut mix = pricing.find_mix(pricer, None, &mut kept)?;
         let is_linear = pricer.is_linear();
         if can_sharpen && pricing.error() > COARSE && !monitor.ends_search() {
@@ -185,7 +197,13 @@ impl<'a, P> Search<'a, P> {
             return Ok(false);
         }
         let mut pace = Pace::new(goal, &pricing.scales(), &mix.weights);
+        if kept.is_hurried() {
+            return self.check(planner, &pace, kept);
+        }
         let bound = pricing.upper_bound_during(pricer, &mut |pricer| {
+            if kept.is_hurried() && !is_linear {
+                return Ok(());
+            }
             pricer.mix(&pricing.parts(&mix))?;
             if is_linear { Ok(()) } else { self.climb(pricer, &mut pace, pricing.likely_bound(), &mut kept) }
         })?;
@@ -245,7 +263,13 @@ impl<'a, P> Search<'a, P> {
     /// saw the same values.
     fn check(&mut self, planner: &mut impl Planner<Policy = P>, pace: &Pace, kept: Kept) -> Result<bool> {
         let Self { goal, monitor, .. } = *self;
+        let is_hurried = kept.is_hurried();
         let Some(mut seen) = kept.values else { return Ok(true) };
+        let is_like_best =
+            |signal: usize| (seen[signal] - self.best.values[signal]).abs() <= COARSE * pace.scales[signal];
+        if is_hurried && (0..seen.len()).all(is_like_best) {
+            return Ok(true);
+        }
         monitor.begin("checking", 2 * goal.best.len() * planner.pass_units());
         planner.restore()?;
         let mut aims = pace.aims();

@@ -68,6 +68,9 @@ impl<'a> Pricing<'a> {
             proved_infeasible: goal.is_out_of_reach(),
         };
         for weights in (0..signals).map(alone).chain(hints.iter().cloned()) {
+            if kept.is_hurried() {
+                break;
+            }
             pricing.add_policy(pricer, &weights, kept)?;
         }
         Ok(pricing)

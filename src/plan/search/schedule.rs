@@ -135,6 +135,9 @@ struct Runs<'r, 'a> {
 impl Runs<'_, '_> {
     /// A mix that meets the bound needs only to be landed.
     fn first(&mut self, iterations: usize) -> Result<()> {
+        if self.kept.is_hurried() {
+            return Ok(());
+        }
         self.climber.hold_base()?;
         let mixed = self.pace.calibrate(self.climber)?;
         if self.meets_bound(self.pace.promise(&mixed)) {
