@@ -114,6 +114,10 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<
         false if is_cut_short && best.error().is_finite() => best.clone(),
         false => solvers.judge(problem, &rule, problem.tolerance())?.remove(0),
     };
+    // An infinite loss would be reported as that of every policy.
+    if let Some(fault) = best.fault.as_ref().filter(|_| own.high == f64::NEG_INFINITY && !is_cut_short) {
+        return Err(invalid!("{}: {fault}", problem.table().columns[problem.signals()[0].column].name));
+    }
     let is_proved_best = best.high <= own.high
         || best.high
             <= own.high + 2.0 * problem.tolerance() * own.value.abs().min(best.high.abs()) + own.error();

@@ -29,8 +29,8 @@ const LEAST_BONUS: f64 = 1e-100;
 const FLAT: f64 = 1e-11;
 /// A size above this share of an idling class's floor comes from that floor.
 const STAND_IN_SHARE: f64 = 1e-4;
-/// A back end clips values a little beyond this multiple of the payoffs, and a check of clipped values proves nothing.
-const OVERFLOW: f64 = 1e250;
+/// Kernels square values, as they are or in units of the payoffs. Beyond this size that overflows, and a check proves nothing.
+const OVERFLOW: f64 = 1e140;
 const MOST_ROUNDS: usize = 200;
 /// After a request to stop.
 const FEW_ROUNDS: usize = 4;
@@ -161,7 +161,7 @@ impl Proof<'_> {
     }
 
     fn overflows(&self, node: usize) -> bool {
-        let size = self.bounds[node].abs() / self.game.scale();
+        let size = self.bounds[node].abs() / self.game.scale().min(1.0);
         size > OVERFLOW || size.is_nan()
     }
 

@@ -18,6 +18,8 @@ use crate::policy::Rule;
 /// The gains that each attempt resolves, as shares of a value. Coarse ones come first, since the last digits can often
 /// be had only from a policy that takes astronomically long.
 const RESOLUTIONS: [f64; 4] = [1e-10, 1e-12, 1e-14, 1e-14];
+/// A loop that loses for ever is worth its mean over a leak, and the usual one drowns the gains of the actions that lead out.
+const WIDE_LEAK: f64 = 1e-5;
 
 /// The policy, or the choice of one, that a total is about.
 pub(super) struct Total {
@@ -98,6 +100,11 @@ impl Total {
             }
             // Where idling is best, no single change of action gains anything, and only the proof finds that out.
             self.rule = above.rule;
+            if low.is_err() && play.game.has_mixed_signs() {
+                let usual = std::mem::replace(&mut play.trap_leak, WIDE_LEAK);
+                self.improve(play, solvers, RESOLUTIONS[0])?;
+                play.trap_leak = usual;
+            }
         }
         best.into_iter().for_each(|(_, _, rule)| self.rule = rule);
         Ok(bracket)

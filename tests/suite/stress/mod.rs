@@ -11,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rayon::prelude::*;
 use rcmdp::BackendKind;
 
-use crate::support::Setup;
+use crate::support::{Setup, assert_close};
 use case::Case;
 use claims::{Outcome, check};
 
@@ -43,8 +43,18 @@ fn rare_kinds_of_problem() {
     [9365, 30253, 10200].into_iter().for_each(|seed| _ = check(Case::new(seed), &setups()));
     // A loop that loses while it misses its label; a total whose bound would overflow; a value shown as its floor.
     [97965, 90948, 85607].into_iter().for_each(|seed| _ = check(Case::new(seed), &setups()));
+    // An infinite loss, for which a bound passes its check once its square overflows.
+    check(Case::new(38783), &[Setup::CPU_F64]);
     // Idling ties with the adversary's best law.
     assert_eq!(check(Case::new(69751), &[Setup::CPU_F64]), Outcome::Infeasible);
+}
+
+#[test]
+fn a_mix_is_found_that_leads_out_of_a_loop_that_loses_for_ever() {
+    let problem = Case::new(29809).settings.minimize("reward").build().unwrap();
+    for setup in Setup::all() {
+        assert_close(setup.solver().solve(&problem).unwrap().reward, -583_363.855, 1e-3, setup);
+    }
 }
 
 #[test]
