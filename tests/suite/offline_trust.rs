@@ -1,7 +1,6 @@
 //! What a result from a log says of its own worth: margins, the fall-back, held-out intervals and bad fits.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use ndarray::Array2;
 use rayon::prelude::*;
@@ -12,7 +11,7 @@ use rcmdp::problems::{RandomLinear, Trial, Truth};
 use rcmdp::{Ball, Error, Progress, Random, Solver, Status, io};
 
 use crate::offline_paper::{learn, linear_setups, warns};
-use crate::support::{Desk, assert_close, number};
+use crate::support::{Desk, StopsAt, assert_close, number};
 
 struct Move {
     step: usize,
@@ -244,25 +243,12 @@ fn features_that_hide_a_lasting_state_are_said_to_fit_badly() {
     }
 }
 
-/// Asks to stop when a stage begins.
-struct StopsAt(&'static str, AtomicBool);
-
-impl Progress for StopsAt {
-    fn begin(&self, stage: &str, _: u64) {
-        self.1.fetch_or(stage == self.0, Ordering::Relaxed);
-    }
-
-    fn should_stop(&self) -> bool {
-        self.1.load(Ordering::Relaxed)
-    }
-}
-
 #[test]
 fn a_stop_keeps_whatever_answer_there_is_and_drops_the_held_out_estimate() {
     let truth = RandomLinear::default().build().unwrap();
     let problem = OfflineProblem::builder(truth.log(500, 0).unwrap(), truth.features().clone());
     let problem = problem.at_least("utility", truth.threshold(0.0).unwrap()).build().unwrap();
-    let stopped = |stage| Solver::new().progress(Arc::new(StopsAt(stage, false.into()))).offline(&problem);
+    let stopped = |stage| Solver::new().progress(Arc::new(StopsAt::new(stage))).offline(&problem);
     for stage in ["matching features", "fitting", "measuring the residuals"] {
         assert!(matches!(stopped(stage), Err(Error::Interrupted)), "{stage}");
     }
@@ -297,7 +283,7 @@ fn a_stop_that_leaves_no_time_for_the_estimate_keeps_the_policy_and_its_values()
     let truth = RandomLinear::default().build().unwrap();
     let problem = OfflineProblem::builder(truth.log(500, 0).unwrap(), truth.features().clone());
     let problem = problem.at_least("utility", truth.threshold(0.0).unwrap()).build().unwrap();
-    let watcher = StopsAndStalls(StopsAt("reporting", false.into()));
+    let watcher = StopsAndStalls(StopsAt::new("reporting"));
     let cut = Solver::new().progress(Arc::new(watcher)).offline(&problem).unwrap();
     let whole = Solver::new().offline(&problem).unwrap();
     assert_eq!(cut.solution.status, Status::Solved);

@@ -1,36 +1,13 @@
 //! What a request to stop costs on a problem whose passes are long.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rcmdp::problems::Garnet;
-use rcmdp::{Problem, Progress, Status};
+use rcmdp::{Problem, Status};
 
-use crate::support::{Setup, assert_close};
+use crate::support::{Setup, StopsAt, assert_close};
 
 const HORIZON: usize = 400;
-
-/// Asks to stop when a stage begins, and counts the work that is done after that.
-#[derive(Default)]
-struct Waiting {
-    stage: &'static str,
-    has_asked: AtomicBool,
-    units_since: AtomicU64,
-}
-
-impl Progress for Waiting {
-    fn begin(&self, stage: &str, _: u64) {
-        self.has_asked.fetch_or(stage == self.stage, Ordering::Relaxed);
-    }
-
-    fn advance(&self, units: u64) {
-        self.units_since.fetch_add(units * u64::from(self.should_stop()), Ordering::Relaxed);
-    }
-
-    fn should_stop(&self) -> bool {
-        self.has_asked.load(Ordering::Relaxed)
-    }
-}
 
 #[test]
 fn a_stop_leaves_only_the_check_of_a_policy_that_is_new() {
@@ -40,9 +17,9 @@ fn a_stop_leaves_only_the_check_of_a_policy_that_is_new() {
     let mut rewards = Vec::new();
     // Before the prices there are only policies that were checked. After them, each of two signals needs a pass.
     for (stage, passes) in [("pricing the constraints", 0), ("searching", 2)] {
-        let waiting = Arc::new(Waiting { stage, ..Waiting::default() });
+        let waiting = Arc::new(StopsAt::new(stage));
         let stopped = solver.clone().progress(waiting.clone()).solve(&problem).unwrap();
-        assert_eq!(waiting.units_since.load(Ordering::Relaxed), passes * HORIZON as u64, "{stage}");
+        assert_eq!(waiting.units_since(), passes * HORIZON as u64, "{stage}");
         assert_eq!(stopped.status, Status::Solved);
         assert_close(solver.evaluate(&problem, &stopped.policy).unwrap().reward, stopped.reward, 1e-8, stage);
         rewards.push(stopped.reward);

@@ -4,8 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use rcmdp::{BackendKind, Ball, Coupling, Dual, Reach, Solver};
+use rcmdp::{BackendKind, Ball, Coupling, Dual, Progress, Reach, Solver};
 use serde_json::Value;
 
 pub const BALLS: [Ball; 6] = [
@@ -200,5 +201,37 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
         failure_persistence: None,
         max_shrink_iters: 64,
         ..Default::default()
+    }
+}
+
+/// Asks to stop when a stage begins, and counts the work that is done after that.
+#[derive(Default)]
+pub struct StopsAt {
+    stage: &'static str,
+    has_asked: AtomicBool,
+    units_since: AtomicU64,
+}
+
+impl StopsAt {
+    pub fn new(stage: &'static str) -> Self {
+        Self { stage, ..Self::default() }
+    }
+
+    pub fn units_since(&self) -> u64 {
+        self.units_since.load(Ordering::Relaxed)
+    }
+}
+
+impl Progress for StopsAt {
+    fn begin(&self, stage: &str, _: u64) {
+        self.has_asked.fetch_or(stage == self.stage, Ordering::Relaxed);
+    }
+
+    fn advance(&self, units: u64) {
+        self.units_since.fetch_add(units * u64::from(self.should_stop()), Ordering::Relaxed);
+    }
+
+    fn should_stop(&self) -> bool {
+        self.has_asked.load(Ordering::Relaxed)
     }
 }

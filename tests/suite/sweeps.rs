@@ -1,13 +1,12 @@
 //! Sweeps: their values, resuming them, and their report.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use rcmdp::{Axis, Error, ModelOptions, Problem, Progress, Solver, Start, Sweep, io};
+use rcmdp::{Axis, Error, ModelOptions, Problem, Solver, Start, Sweep, io};
 use serde_json::Value;
 
 use crate::command::desk_with_machine;
-use crate::support::{Desk, assert_close, in_repository, number};
+use crate::support::{Desk, StopsAt, assert_close, in_repository, number};
 
 const MACHINE: &str = "machine.csv --horizon 8 --start worn";
 const GRID: &str = "--at-most risk=9 --vary risk=0.02,0.3 --vary radius=0,0.05";
@@ -127,19 +126,10 @@ fn results_from_the_first_release_resume_however_they_were_saved_since() {
 
 #[test]
 fn a_point_that_was_cut_short_gives_no_result() {
-    struct StopsAtPricing(AtomicBool);
-    impl Progress for StopsAtPricing {
-        fn begin(&self, stage: &str, _: u64) {
-            self.0.fetch_or(stage.starts_with("pricing"), Ordering::Relaxed);
-        }
-        fn should_stop(&self) -> bool {
-            self.0.load(Ordering::Relaxed)
-        }
-    }
     let model = io::read_model(in_repository("examples/machine.csv"), &ModelOptions::new()).unwrap();
     let problem =
         Problem::builder(model, 8).start(Start::state("worn")).at_most("risk", 0.1).build().unwrap();
-    let solver = || Solver::new().progress(Arc::new(StopsAtPricing(false.into())));
+    let solver = || Solver::new().progress(Arc::new(StopsAt::new("pricing the constraints")));
     assert!(solver().solve(&problem).is_ok());
     let sweep = Sweep::new(&problem, [Axis::Radius(vec![0.01])]).unwrap();
     assert!(matches!(sweep.solve(&solver(), &sweep.points()[0]), Err(Error::Interrupted)));

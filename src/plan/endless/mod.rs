@@ -109,14 +109,14 @@ pub(super) fn solve(engine: &mut Engine, penalty: Option<f64>) -> Result<Answer<
     let may_loop = game::never_ending(problem, problem.signals()[0]) < 0.0
         && Game::of_signal(problem, 0).highest_payoff > 0.0;
     let is_cut_short = solvers.stops();
-    let own = match best.meets(problem.tolerance()) && !may_loop {
+    let mut own = match best.meets(problem.tolerance()) && !may_loop {
         true => best.clone(),
         false if is_cut_short && best.error().is_finite() => best.clone(),
         false => solvers.judge(problem, &rule, problem.tolerance())?.remove(0),
     };
-    // An infinite loss would be reported as that of every policy.
-    if let Some(fault) = best.fault.as_ref().filter(|_| own.high == f64::NEG_INFINITY && !is_cut_short) {
-        return Err(invalid!("{}: {fault}", problem.table().columns[problem.signals()[0].column].name));
+    // An infinite loss is reported as that of every policy, so it needs the optimum's proof too.
+    if own.high == f64::NEG_INFINITY {
+        own.fault.clone_from(&best.fault);
     }
     let is_proved_best = best.high <= own.high
         || best.high

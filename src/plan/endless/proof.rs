@@ -29,7 +29,8 @@ const LEAST_BONUS: f64 = 1e-100;
 const FLAT: f64 = 1e-11;
 /// A size above this share of an idling class's floor comes from that floor.
 const STAND_IN_SHARE: f64 = 1e-4;
-/// Kernels square values, as they are or in units of the payoffs. Beyond this size that overflows, and a check proves nothing.
+/// Not far beyond this size, as it is or in units of the payoffs, a value's square overflows, and later a back end clips
+/// the value itself. A check then proves nothing.
 const OVERFLOW: f64 = 1e140;
 const MOST_ROUNDS: usize = 200;
 /// After a request to stop.

@@ -43,7 +43,7 @@ fn rare_kinds_of_problem() {
     [9365, 30253, 10200].into_iter().for_each(|seed| _ = check(Case::new(seed), &setups()));
     // A loop that loses while it misses its label; a total whose bound would overflow; a value shown as its floor.
     [97965, 90948, 85607].into_iter().for_each(|seed| _ = check(Case::new(seed), &setups()));
-    // An infinite loss, for which a bound passes its check once its square overflows.
+    // An infinite loss, for which a bound near 1e154 would pass its check.
     check(Case::new(38783), &[Setup::CPU_F64]);
     // Idling ties with the adversary's best law.
     assert_eq!(check(Case::new(69751), &[Setup::CPU_F64]), Outcome::Infeasible);
